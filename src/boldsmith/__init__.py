@@ -1,0 +1,28 @@
+"""Make synthetic fMRI, and find out whether to trust it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from boldsmith.cohort import Cohort, simulate
+    from boldsmith.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["Cohort", "InputError", "simulate"]
+
+# Names are imported on first use, so that `--help` and `inspect` do not wait for torch.
+_HOMES = {
+    "Cohort": "cohort",
+    "InputError": "errors",
+    "simulate": "cohort",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'boldsmith' has no attribute {name!r}")
+    return getattr(import_module(f"boldsmith.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

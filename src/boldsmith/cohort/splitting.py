@@ -1,0 +1,30 @@
+"""Hold out part of a cohort: by person where possible, else by run, else by time."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from boldsmith.cohort.table import PERSON, is_numeric
+
+Unit = Literal["person", "run", "time"]
+
+
+def split_unit(table: pd.DataFrame) -> Unit:
+    return "person" if table[PERSON].nunique() > 1 else "run" if len(table) > 1 else "time"
+
+
+def held_out_rows(table: pd.DataFrame, labels: pd.DataFrame, share: float, seed: int) -> np.ndarray:
+    """Flag `share` of the people, or of a lone person's runs, spread evenly over the categorical labels."""
+    units = table[PERSON] if split_unit(table) == "person" else table.index.to_series()
+    rng = np.random.default_rng(seed)
+    # Labels with few levels balance best, so they sort first. A column of ids would undo the shuffle.
+    levels = labels.nunique().sort_values(kind="stable")
+    strata = [
+        name for name in levels.index if not is_numeric(labels[name]) and levels[name] <= len(table) / 4
+    ]
+    shuffled = labels.loc[rng.permutation(units.drop_duplicates().index)]
+    ordered = units[shuffled.sort_values(strata, kind="stable").index].to_numpy()
+    count = min(max(round(share * len(ordered)), 1), len(ordered) - 1)
+    picks = ((np.arange(count) + rng.random()) * len(ordered) / count).astype(int)
+    return units.isin(ordered[picks]).to_numpy()
