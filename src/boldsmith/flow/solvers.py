@@ -1,0 +1,36 @@
+"""Follow a velocity field from noise to data."""
+
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from boldsmith.flow.matching import Velocity
+from boldsmith.flow.paths import NoisePath
+from boldsmith.settings import Settings
+
+
+class Solver(Settings):
+    method: Literal["euler", "midpoint", "dopri5"] = "midpoint"
+    calls: int = Field(100, ge=2)  # for the fixed-call methods
+    tolerance: float = Field(1e-5, gt=0)  # for dopri5
+
+    def solve(self, velocity: Velocity, path: NoisePath, noise: Tensor) -> Tensor:
+        def field(t: Tensor, z: Tensor) -> Tensor:
+            return velocity(z, t.to(z).expand(len(z)))
+
+        if self.method == "dopri5":
+            from torchdiffeq import odeint  # slow to import
+
+            span = torch.tensor([1.0, 0.0], device=noise.device)
+            options = {"step_t": span[1:]}  # the field is not defined past t = 0
+            return odeint(field, noise, span, rtol=self.tolerance, atol=self.tolerance, options=options)[-1]
+        z, midpoint = noise, self.method == "midpoint"
+        for now, then in pairwise(path.times(self.calls // 2 if midpoint else self.calls)):
+            slope = field(now, z)
+            if midpoint:
+                slope = field((now + then) / 2, z + (then - now) / 2 * slope)
+            z = z + (then - now) * slope
+        return z

@@ -1,0 +1,1 @@
+"""DSFM: region time series by wavelets, block DCT and spectral flow matching."""

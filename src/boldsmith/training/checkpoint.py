@@ -1,0 +1,59 @@
+"""A training run's whole state, in one safetensors file that is replaced atomically."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from boldsmith.errors import InputError
+
+Tensors = dict[str, Tensor]
+
+
+def flatten(groups: dict[str, Tensors]) -> Tensors:
+    return {
+        f"{group}/{name}": tensor.detach().cpu().contiguous()
+        for group, tensors in groups.items()
+        for name, tensor in tensors.items()
+    }
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensors], dict[str, str]]:
+    """The groups that `flatten` was given, and the file's metadata."""
+    groups: dict[str, Tensors] = {}
+    with safe_open(path, "pt") as file:
+        for key in file.keys():  # noqa: SIM118 (not a dict)
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+        return groups, file.metadata() or {}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    fingerprint: str  # of the data and settings: a run resumes only from its own checkpoint
+    every: float = 30.0  # seconds
+
+    def save(self, groups: dict[str, Tensors], state: dict[str, Any]) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_name(self.path.name + ".partial")
+        save_file(flatten(groups), partial, {"fingerprint": self.fingerprint, "state": json.dumps(state)})
+        partial.replace(self.path)
+
+    def load(self) -> tuple[dict[str, Tensors], dict[str, Any]] | None:
+        if not self.path.exists():
+            return None
+        try:
+            groups, metadata = read_tensors(self.path)
+        except SafetensorError:
+            raise InputError(f"The checkpoint {self.path} is damaged. Delete it to start again.") from None
+        if metadata.get("fingerprint") != self.fingerprint:
+            raise InputError(
+                f"{self.path} is from an unfinished fit with other data or settings. "
+                "Repeat that command to resume it, or delete the file to start again."
+            )
+        return groups, json.loads(metadata["state"])
