@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boldsmith.cohort import Cohort, simulate
     from boldsmith.errors import InputError
+    from boldsmith.report import Report, evaluate
 
 __version__ = "0.1.0"
-__all__ = ["Cohort", "InputError", "simulate"]
+__all__ = ["Cohort", "InputError", "Report", "evaluate", "simulate"]
 
 # Names are imported on first use, so that `--help` and `inspect` do not wait for torch.
 _HOMES = {
     "Cohort": "cohort",
     "InputError": "errors",
+    "Report": "report",
+    "evaluate": "report",
     "simulate": "cohort",
 }
 

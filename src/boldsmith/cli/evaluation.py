@@ -1,0 +1,51 @@
+"""`evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from boldsmith.cli.options import Device, Output, Overwrite, Seed, Tr, Where, read_cohort
+from boldsmith.cli.terminal import progress_bars, say, show
+from boldsmith.output import check_output
+
+
+def evaluate(
+    synthetic: Annotated[Path, Argument(help="The cohort to judge, from any generator.")],
+    train: Annotated[Path, Option(metavar="COHORT", help="The real scans that the generator was fitted on.")],
+    output: Output,
+    holdout: Annotated[
+        Path | None, Option(metavar="COHORT", help="Real people whom the generator never saw.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The label whose signal should be kept.")
+    ] = None,
+    atlas: Annotated[
+        Path | None, Option(metavar="FILE", help="The regions' NIfTI label image; adds brain figures.")
+    ] = None,
+    full: Annotated[bool, Option("--full", help="Add the published scores that train networks.")] = False,
+    tr: Tr = None,
+    where: Where = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Report whether synthetic scans look real, vary, are new, and keep their labels' signal."""
+    from boldsmith import report
+
+    check_output(output, "report", overwrite, filter(None, (synthetic, train, holdout, atlas)))
+    with progress_bars() as progress:
+        result = report.evaluate(
+            read_cohort(synthetic, tr, where),
+            train=read_cohort(train, tr, where),
+            holdout=read_cohort(holdout, tr, where) if holdout else None,
+            target=target,
+            atlas=atlas,
+            full=full,
+            seed=seed,
+            device=device,
+            progress=progress,
+        )
+        result.save(output, overwrite=overwrite, progress=progress)
+    show(result.summary())
+    say(f"Wrote {output / 'report.html'}")
