@@ -1,0 +1,1 @@
+"""Measures of synthetic cohorts, the verdicts drawn from them, and baseline generators."""

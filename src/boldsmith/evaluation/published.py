@@ -1,0 +1,149 @@
+"""The four scores of DSFM's Table 1, by the protocol of Diffusion-TS. Lower is better for all."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn import functional
+
+from boldsmith.cohort import Cohort, CohortLike, as_cohort
+from boldsmith.errors import InputError, listing
+from boldsmith.evaluation.frechet import frechet_distance
+from boldsmith.evaluation.recurrent import Recurrent
+from boldsmith.evaluation.ts2vec import TS2Vec, hierarchical_loss, overlapping_crops
+from boldsmith.progress import Reporter, silent
+from boldsmith.training.hardware import pick_device
+from boldsmith.training.loop import Batch, Draw, Loss, seeded, train
+from boldsmith.training.settings import Training
+
+FRAMES, MOST_WINDOWS = 24, 10_000
+SCORES = ("context_fid", "correlational", "discriminative", "predictive")
+TRAINING = {
+    "context_fid": Training(
+        steps=600, batch=8, learning_rate=1e-3, weight_decay=0.01, ema=1, mixed_precision=False
+    ),
+    "discriminative": Training(steps=2000, batch=128, learning_rate=1e-3, mixed_precision=False),
+    "predictive": Training(steps=5000, batch=128, learning_rate=1e-3, mixed_precision=False),
+}
+
+
+class Score(NamedTuple):
+    mean: float
+    sd: float  # over repeats
+
+
+def cut_windows(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
+    """Stack all scans and cut windows at stride 1: up to 10,000 of those without gaps, in random order."""
+    stack = np.concatenate(cohort.scans)
+    gaps = np.convolve(np.isnan(stack).any(1), np.ones(FRAMES))[FRAMES - 1 : len(stack)]
+    starts = rng.permutation(np.flatnonzero(gaps == 0))[:MOST_WINDOWS]
+    if len(starts) < 10:
+        raise InputError(
+            f"{cohort.source or 'A cohort'} has under 10 windows of {FRAMES} frames without gaps, which the "
+            "published scores need. Give more complete scans, or leave out --full."
+        )
+    return stack[starts[:, None] + np.arange(FRAMES)]
+
+
+class WindowScorer:
+    """Scores sets of generated windows against one real cohort. TS2Vec is fitted once for each repeat."""
+
+    def __init__(self, real: CohortLike, *, repeats: int = 5, seed: int = 0, device: str = "auto") -> None:
+        if repeats < 1:
+            raise InputError(f"Scores need at least one repeat, not {repeats}.")
+        self.repeats, self.seed, self.device = repeats, seed, pick_device(device)
+        self.windows = cut_windows(as_cohort(real), np.random.default_rng(seed))
+        self._low, self._range = self.windows.min((0, 1)), np.ptp(self.windows, axis=(0, 1))
+        self._real = self._scaled(self.windows)
+        self._encoders: dict[int, tuple[nn.Module, np.ndarray]] = {}
+
+    def score(
+        self, windows: ArrayLike, scores: Sequence[str] = SCORES, *, progress: Reporter = silent
+    ) -> dict[str, Score]:
+        """`windows` is n × 24 × regions, in the cohort's units; the protocol has n = len(self.windows)."""
+        given, shape = np.asarray(windows, np.float32), self.windows.shape[1:]
+        if given.shape[1:] != shape or len(given) < 10 or not np.isfinite(given).all():
+            raise InputError(
+                f"Give 10 or more finite windows of shape {shape}, not an array of {given.shape}."
+            )
+        if unknown := set(scores) - set(SCORES):
+            raise InputError(f"There is no score {listing(unknown)}. Choose from: {listing(SCORES)}.")
+        made, found = self._scaled(given), {}
+        for done, name in enumerate(scores):
+            values = []
+            for repeat in range(self.repeats):
+                progress("Published scores", (done + repeat / self.repeats) / len(scores), name)
+                values.append(getattr(self, f"_{name}")(made, self.seed * 1000 + repeat))
+            found[name] = Score(float(np.mean(values)), float(np.std(values)))
+        progress("Published scores", 1)
+        return found
+
+    def _scaled(self, windows: np.ndarray) -> Tensor:
+        return torch.from_numpy((windows - self._low) / np.where(self._range > 0, self._range, 1))
+
+    def _fit(self, name: str, build: Callable[[], nn.Module], draw: Draw, loss: Loss, seed: int) -> nn.Module:
+        with seeded(seed):
+            network = build()
+        train(network, draw, loss, TRAINING[name], device=self.device, seed=seed)
+        return network
+
+    @torch.no_grad()
+    def _run(self, function: Callable[[Tensor], Tensor], windows: Tensor) -> np.ndarray:
+        return torch.cat([function(part.to(self.device)).cpu() for part in windows.split(128)]).numpy()
+
+    def _context_fid(self, made: Tensor, seed: int) -> float:
+        def draw(rng: np.random.Generator, size: int) -> Batch:
+            return overlapping_crops(_pick(self._real, rng, size), rng)
+
+        def embed(network: nn.Module, windows: Tensor) -> np.ndarray:
+            return self._run(lambda part: network(part).amax(1), windows)
+
+        if seed not in self._encoders:
+            network = self._fit(
+                "context_fid", lambda: TS2Vec(made.shape[2], FRAMES), draw, hierarchical_loss, seed
+            )
+            self._encoders[seed] = network, embed(network, self._real)
+        network, real = self._encoders[seed]
+        return frechet_distance(real, embed(network, made))
+
+    def _correlational(self, made: Tensor, seed: int) -> float:
+        rng, count = np.random.default_rng(seed), len(self._real) // 5
+        first, second = (
+            _pick(x, rng, count).flatten(0, 1).T.corrcoef().nan_to_num() for x in (self._real, made)
+        )
+        return float((first - second).tril().abs().sum()) / 10
+
+    def _discriminative(self, made: Tensor, seed: int) -> float:
+        order, features = np.random.default_rng(seed), made.shape[2]
+        shuffled = [x[order.permutation(len(x))] for x in (self._real, made)]
+        fit, test = zip(*(x.tensor_split([int(0.8 * len(x))]) for x in shuffled), strict=True)
+
+        def draw(rng: np.random.Generator, size: int) -> Batch:
+            return torch.cat([_pick(x, rng, size) for x in fit]), (torch.arange(2 * size) < size).float()
+
+        def loss(network: nn.Module, x: Tensor, is_real: Tensor) -> Tensor:
+            return 2 * functional.binary_cross_entropy_with_logits(network(x)[:, -1], is_real)
+
+        network = self._fit("discriminative", lambda: Recurrent(features, features // 2), draw, loss, seed)
+        real, fake = (self._run(lambda part: network(part)[:, -1] > 0, x).mean() for x in test)
+        return float(abs(real - fake)) / 2  # |accuracy − 0.5|, with both sets weighing the same
+
+    def _predictive(self, made: Tensor, seed: int) -> float:
+        def errors(network: nn.Module, x: Tensor) -> Tensor:
+            return (network(x[:, :-1, :-1]).sigmoid() - x[:, 1:, -1]).abs()
+
+        network = self._fit(
+            "predictive",
+            lambda: Recurrent(made.shape[2] - 1, made.shape[2] // 2),
+            lambda rng, size: [_pick(made, rng, size)],
+            lambda network, x: errors(network, x).mean(),
+            seed,
+        )
+        return float(self._run(lambda part: errors(network, part), self._real).mean())
+
+
+def _pick(windows: Tensor, rng: np.random.Generator, count: int) -> Tensor:
+    return windows.index_select(0, torch.from_numpy(rng.integers(len(windows), size=count)))

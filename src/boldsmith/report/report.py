@@ -1,0 +1,107 @@
+"""`evaluate`, and the report that it returns."""
+
+import html
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from boldsmith.cohort import CohortLike, as_cohort
+from boldsmith.evaluation.assessment import Assessment, assess
+from boldsmith.evaluation.verdicts import QUESTIONS, Verdict
+from boldsmith.output import output_folder, write_json
+from boldsmith.progress import Reporter, silent
+from boldsmith.report import brain, networks, people, signals
+from boldsmith.report.page import render
+from boldsmith.report.style import styled, svg
+
+
+class Report:
+    """The verdicts on a synthetic cohort, with the measures and figures behind them."""
+
+    def __init__(self, assessment: Assessment, centres: np.ndarray | None, inputs: list[Path]) -> None:
+        self._assessment, self._centres, self._inputs = assessment, centres, inputs
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """What `metrics.json` holds."""
+        return self._assessment.metrics
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """The answers on realism, variety, novelty and labels."""
+        return self._assessment.verdicts
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """Drawn on first use."""
+        found, centres = self._assessment, self._centres
+        with styled():
+            figures = {
+                "carpets": signals.carpets(found),
+                "scalograms": signals.scalograms(found),
+                "physiology": signals.physiology(found),
+                "connectivity": networks.matrices(found),
+                "bands": networks.bands(found),
+                "distributions": people.distributions(found),
+                "copying": people.copying(found),
+            }
+            if found.metrics["target"] is not None:
+                figures["group_difference"] = networks.group_differences(found)
+            if centres is not None:
+                figures["connectograms"] = brain.connectograms(found, centres)
+                figures["node_strength"] = brain.node_strengths(found, centres)
+        return figures
+
+    def summary(self) -> list[tuple[str, str]]:
+        """The verdicts, as rows of (question, text)."""
+        return [(QUESTIONS[name], f"{v.answer}. {v.reason}") for name, v in self.verdicts.items()]
+
+    def save(self, folder: str | Path, *, overwrite: bool = False, progress: Reporter = silent) -> None:
+        """Write `report.html`, `metrics.json` and `figures/*.svg`."""
+        with output_folder(folder, "report", overwrite, self._inputs) as staged:
+            progress("Drawing", 0)
+            (staged / "figures").mkdir()
+            drawings = {}
+            for name, figure in self.figures.items():
+                drawings[name] = svg(figure)
+                (staged / "figures" / f"{name}.svg").write_bytes(drawings[name])
+                progress("Drawing", len(drawings) / len(self.figures))
+            write_json(staged / "metrics.json", self.metrics)
+            (staged / "report.html").write_text(render(self.metrics, drawings), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{question} {text}" for question, text in self.summary())
+
+    def _repr_html_(self) -> str:
+        page = render(self.metrics, {name: svg(figure) for name, figure in self.figures.items()})
+        return f'<iframe sandbox srcdoc="{html.escape(page)}" width="100%" height="700"></iframe>'
+
+
+def evaluate(
+    synthetic: CohortLike,
+    train: CohortLike,
+    holdout: CohortLike | None = None,
+    *,
+    target: str | None = None,
+    atlas: str | Path | None = None,
+    full: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Reporter = silent,
+) -> Report:
+    """Judge a synthetic cohort against the people it was fitted on, and people it never saw.
+
+    `target` is the label whose signal should be kept. `atlas` is the regions' NIfTI label image, for the
+    brain figures. `full` adds the published scores, which train networks on `device`.
+    """
+    made, fitted, held = (
+        as_cohort(synthetic),
+        as_cohort(train),
+        None if holdout is None else as_cohort(holdout),
+    )
+    centres = None if atlas is None else brain.region_centres(Path(atlas), len(fitted.regions))
+    found = assess(made, fitted, held, target=target, full=full, seed=seed, device=device, progress=progress)
+    return Report(found, centres, [c.source for c in (made, fitted, held) if c is not None and c.source])
