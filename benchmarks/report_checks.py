@@ -62,7 +62,7 @@ def disguises(data):
         print(f"{name}: {find_copies(fingerprints(made), *known, CONFIDENCE).rate:.3f}")
 
 
-def calibration(data, draws=20):
+def calibration(data, draws=50):
     """How often unseen people get each verdict in small cohorts."""
     abide = Cohort.read(data / "abide_aal")
     for name, train, held in [("simulated", 90, 30), ("simulated", 32, 8), ("ABIDE", 40, 40)]:

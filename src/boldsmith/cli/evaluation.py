@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from boldsmith.cli.options import Device, Output, Overwrite, Seed, Tr, Where, read_cohort
+from boldsmith.cli.options import Device, Output, Overwrite, Seed, Tr, Where, read_cohort, selection
 from boldsmith.cli.terminal import progress_bars, say, show
 from boldsmith.output import check_output
 
@@ -34,9 +34,10 @@ def evaluate(
     from boldsmith import report
 
     check_output(output, "report", overwrite, filter(None, (synthetic, train, holdout, atlas)))
+    made = read_cohort(synthetic, tr, None)  # it has only the labels that its generator was conditioned on
     with progress_bars() as progress:
         result = report.evaluate(
-            read_cohort(synthetic, tr, where),
+            made.where({name: values for name, values in selection(where).items() if name in made.table}),
             train=read_cohort(train, tr, where),
             holdout=read_cohort(holdout, tr, where) if holdout else None,
             target=target,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boldsmith.cohort import Cohort
 from boldsmith.evaluation import copying, detection, fidelity, inputs, utility, variety, verdicts
@@ -86,7 +87,7 @@ def assess(
             variety.chance_coverage(points["real"], points["reference"], rng),
             people,
         ),
-        "novelty": verdicts.novelty(copies, holdout is not None),
+        "novelty": verdicts.novelty(copies, measures["copying"].get("membership")),
         "labels": verdicts.labels(gain, target),
     }
     labels = inputs.shared_labels(synthetic, train)
@@ -130,10 +131,11 @@ def _privacy(copies: copying.Copying, prints: dict[str, copying.Prints]) -> dict
             "real": held and exposed(held.cohort),
         },
     }
-    if held is not None:  # unrelated people hold no information on who was in training
+    if held is not None:
+        half = pd.factorize(held.cohort.people)[0] % 2 == 0  # these stand in for a cohort that leaks nothing
         scores["membership"] = {
             "synthetic": copying.membership_auc(prints["synthetic"], train, held),
-            "real": 0.5,
+            "real": copying.membership_auc(held.take(half), train, held.take(~half)),
         }
     return scores
 

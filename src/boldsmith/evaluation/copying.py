@@ -25,6 +25,9 @@ class Prints(NamedTuple):
     cohort: Cohort
     edges: np.ndarray  # scans × edges
 
+    def take(self, rows: np.ndarray) -> "Prints":
+        return Prints(self.cohort.take(rows), self.edges[rows])
+
 
 class Copying(NamedTuple):
     synthetic: np.ndarray  # for each scan, how far its closest training person stands out

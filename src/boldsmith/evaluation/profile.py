@@ -60,7 +60,7 @@ class Profile:
             images={"dwt": dwt, "dct": dct},
             connectivity=_average(strongest(ledoit_wolf(scan)) for scan in scans),
             bands=_average(map(_band_connectivity, scans)),
-            spectrum=_average(power_spectrum(scan, tr, frequencies) for scan, tr in timed),
+            spectrum=_average(power_spectrum(scan, tr, frequencies) for scan, tr in timed).clip(0),
             response=_average(resting_response(scan, tr) for scan, tr in timed),
             density=_average(np.histogram(x.clip(-6, 6), VALUE_BINS)[0] / x.size for x in whole),
         )

@@ -84,8 +84,9 @@ def variety(
         f"real group: {spread['real']:.2f}), and cover {coverage['synthetic']:.0%} of real people "
         f"({coverage['real']:.0%})."
     )
-    width = judge(abs(np.log(max(spread["synthetic"], 1e-9))), np.log(SPREAD), SIGMAS * spread_error)
-    reach = judge(chance[0] - coverage["synthetic"], COVERAGE_LOSS, SIGMAS * chance[1])
+    sigmas = special.stdtrit(people - 1, CONFIDENCE)  # both errors are estimated from the sample
+    width = judge(abs(np.log(max(spread["synthetic"], 1e-9))), np.log(SPREAD), sigmas * spread_error)
+    reach = judge(chance[0] - coverage["synthetic"], COVERAGE_LOSS, sigmas * chance[1])
     if width == "fail":
         return Verdict(width, "No: too uniform" if spread["synthetic"] < 1 else "No: too scattered", evidence)
     if reach == "fail":
@@ -95,7 +96,8 @@ def variety(
     return Verdict("pass", "Yes", evidence)
 
 
-def novelty(copying: Copying, held_out: bool) -> Verdict:
+def novelty(copying: Copying, membership: Mapping[str, float] | None) -> Verdict:
+    """`membership` exists only with a holdout. It is quoted, but a group mean leaks it without any copy."""
     evidence = (
         f"{copying.rate:.1%} of them point to one training person, as do {copying.real_rate:.1%} of "
         "real strangers."
@@ -104,8 +106,9 @@ def novelty(copying: Copying, held_out: bool) -> Verdict:
         return Verdict("fail", "No: copies", f"{evidence} Near duplicates of a training scan: {duplicates}.")
     if judge(copying.rate, COPY_RATE, copying.chance_rate) == "fail":
         return Verdict("fail", "No: copies", evidence)
-    if not held_out:
+    if membership is None:
         return _unanswered(f"{FLATTERED}: no unseen people show how close a new person comes. {evidence}")
+    evidence += f" Who was in the training set can be guessed with AUC {membership['synthetic']:.2f}."
     if copying.chance_rate > COARSEST_COPY_RATE:
         return _too_few(evidence, f"With so few people, chance alone could give {copying.chance_rate:.0%}.")
     return Verdict("pass", "Yes", evidence)

@@ -12,7 +12,7 @@ MOST_POINTS = 3000
 
 
 def matrices(found: Assessment) -> Figure:
-    figure, axes = panels(1, 4, 3.2, subplot_kw={"xticks": [], "yticks": []})
+    figure, axes = panels(1, 4, 3.6, subplot_kw={"xticks": [], "yticks": []})
     reference, synthetic, real = (group.connectivity for group in found.groups.values())
     halves = [
         ("Mean correlation", {"Reference": reference, "Synthetic": synthetic}),

@@ -3,6 +3,7 @@
 import numpy as np
 import pywt
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from boldsmith.evaluation.assessment import Assessment
 from boldsmith.evaluation.fidelity import by_region
@@ -47,6 +48,7 @@ def scalograms(found: Assessment) -> Figure:
         )
         axis.set(title=f"{NAMES[name]}: {plain(found.regions[region])}", xlabel="Time (s)", yscale="log")
     axes[0].set_ylabel("Frequency (Hz)")
+    axes[0].yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     figure.colorbar(image, ax=axes, label="Magnitude", pad=0.02)
     return figure
 
