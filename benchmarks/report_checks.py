@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 from boldsmith import Cohort, simulate
 from boldsmith.evaluation.assessment import assess
 from boldsmith.evaluation.baselines import GaussianBaseline, PhaseBaseline
+from boldsmith.evaluation.connectivity import edge_betweenness, ledoit_wolf, strongest
 from boldsmith.evaluation.copying import find_copies, fingerprints
 from boldsmith.evaluation.signals import standardise
 from boldsmith.evaluation.verdicts import CONFIDENCE
@@ -85,14 +87,46 @@ def netsim(data, repeats=5):
 
     real = Cohort.read(data / "netsim_sim4")
     scorer = WindowScorer(real, repeats=repeats)
-    windows = GaussianBaseline().fit(real).sample(len(scorer.windows), frames=FRAMES).scans
+    gaussian = GaussianBaseline().fit(real)
+    windows = gaussian.sample(len(scorer.windows), frames=FRAMES).scans
     for name in SCORES:
         started = time.perf_counter()
         mean, sd = scorer.score(windows, [name])[name]
         print(f"{name}: {mean:.3f} ± {sd:.3f} in {time.perf_counter() - started:.0f} s", flush=True)
-    print(
-        f"correlational, real against real: {scorer.score(scorer.windows, SCORES[1:2])[SCORES[1]].mean:.3f}"
-    )
+    print("real against real:", scorer.score(scorer.windows, ["correlational"]))
+    # With the Gaussian's own scans as the real ones, the Gaussian is a perfect model.
+    perfect = WindowScorer(gaussian.sample(like=real, seed=1), repeats=repeats)
+    print("perfect model:", perfect.score(windows, ["discriminative", "discriminative_disjoint"]))
+
+
+def peers(data):
+    """Seconds for the same result from boldsmith and from a library."""
+    import networkx
+    import torch
+    from nilearn.connectome import ConnectivityMeasure
+
+    from boldsmith.evaluation.recurrent import Recurrent
+
+    scans = Cohort.read(data / "abide_aal" / "holdout.tsv").scans
+    matrix = strongest(ledoit_wolf(standardise(scans[0])))
+    graph = networkx.from_numpy_array(np.divide(1, abs(matrix), out=np.zeros_like(matrix), where=matrix != 0))
+    network, batch = Recurrent(50, 25), torch.rand(256, 24, 50)
+    for name, pair in {
+        "Ledoit-Wolf, nilearn": (
+            lambda: [ledoit_wolf(standardise(scan)) for scan in scans],
+            lambda: ConnectivityMeasure(kind="correlation").fit_transform(scans),
+        ),
+        "edge betweenness, networkx": (
+            lambda: edge_betweenness(matrix),
+            lambda: networkx.edge_betweenness_centrality(graph, weight="weight"),
+        ),
+        "GRU forward and backward, torch": (
+            lambda: network(batch)[:, -1].sum().backward(),
+            lambda: network.head(network.gru(batch)[1]).sum().backward(),
+        ),
+    }.items():
+        ours, theirs = (min(timeit.repeat(call, number=1, repeat=10)) for call in pair)
+        print(f"{name}: {ours:.4f} against {theirs:.4f}, {theirs / ours:.1f} times as fast")
 
 
 def cost(data):
@@ -116,7 +150,7 @@ def cost(data):
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (cost, cases, disguises, calibration, netsim)}
+    checks = {check.__name__: check for check in (cost, cases, disguises, calibration, peers, netsim)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds abide_aal and netsim_sim4")
     parser.add_argument("checks", nargs="*", default=list(checks), help=f"some of: {', '.join(checks)}")

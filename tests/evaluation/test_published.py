@@ -63,10 +63,10 @@ def test_every_score_prefers_real_windows_to_noise(monkeypatch):
 
 
 def test_windows_avoid_gaps():
-    scan = np.random.default_rng(0).normal(size=(100, 3))
+    scan = np.random.default_rng(0).normal(size=(200, 3))
     scan[50] = np.nan
     windows = published.cut_windows(Cohort.from_arrays([scan], tr=1), np.random.default_rng(0))
-    assert len(windows) == (50 - 23) + (49 - 23)
+    assert len(windows) == (50 - 23) + (149 - 23)
     assert np.isfinite(windows).all()
 
 

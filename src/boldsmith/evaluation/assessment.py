@@ -46,7 +46,9 @@ def assess(
     target = inputs.choose_target(target, *cohorts.values())
     published = _published(synthetic, train, holdout, seed, device, progress) if full else None
 
-    rng, groups, prints = np.random.default_rng(seed), {}, {}
+    rng = np.random.default_rng(seed)
+    groups: dict[str, Profile] = {}
+    prints: dict[str, copying.Prints] = {}
     matched = match(synthetic, train, holdout, rng)
     for name in ("reference", "synthetic", "real"):
         progress(STAGE, len(groups) / 5, f"{name} group")
@@ -177,9 +179,11 @@ def _published(
 
     rng = np.random.default_rng(seed)
     cohorts = {"synthetic": synthetic} | ({} if holdout is None else {"real": holdout})
-    windows = {name: cut_windows(cohort, rng) for name, cohort in cohorts.items()}
-    count, scorer = min(map(len, windows.values())), WindowScorer(train, seed=seed, device=device)
-    scores = {name: scorer.score(each[:count], progress=progress) for name, each in windows.items()}
+    count = min(len(cut_windows(cohort, rng)) for cohort in cohorts.values())
+    scorer = WindowScorer(train, seed=seed, device=device)
+    scores = {
+        name: scorer.score(cut_windows(c, rng, count), progress=progress) for name, c in cohorts.items()
+    }
     return _beside(lambda name: {key: score.mean for key, score in scores.get(name, {}).items()})
 
 

@@ -43,7 +43,7 @@ def resting_response(scan: np.ndarray, tr: float) -> np.ndarray:
     peaks[1:-1] = (scan[1:-1] > 1) & (scan[1:-1] > scan[:-2]) & (scan[1:-1] >= scan[2:])
     lead = int(DELAYS[-1] / tr)
     times = DELAYS[:, None] + tr * np.arange(-lead, RESPONSE_TIMES[-1] // tr + 1)
-    kernels = np.float32([np.interp(times, RESPONSE_TIMES, shape, 0, 0) for shape in _basis()])
+    kernels = np.array([np.interp(times, RESPONSE_TIMES, shape, 0, 0) for shape in _basis()], np.float32)
     design = signal.fftconvolve(peaks.T[:, None, None], kernels.swapaxes(0, 1)[None], axes=-1)
     mask = present.T[:, None, None]
     design = design[..., lead : lead + len(scan)] * mask  # regions × delays × basis × frames

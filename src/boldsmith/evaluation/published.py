@@ -1,4 +1,4 @@
-"""The four scores of DSFM's Table 1, by the protocol of Diffusion-TS. Lower is better for all."""
+"""The scores of DSFM's Table 1, by the protocol of Diffusion-TS. Lower is better for all."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,8 +19,8 @@ from boldsmith.training.hardware import pick_device
 from boldsmith.training.loop import Batch, Draw, Loss, seeded, train
 from boldsmith.training.settings import Training
 
-FRAMES, MOST_WINDOWS = 24, 10_000
-SCORES = ("context_fid", "correlational", "discriminative", "predictive")
+FRAMES, FEWEST_WINDOWS, MOST_WINDOWS = 24, 100, 10_000
+SCORES = ("context_fid", "correlational", "discriminative", "predictive", "discriminative_disjoint")
 TRAINING = {
     "context_fid": Training(
         steps=600, batch=8, learning_rate=1e-3, weight_decay=0.01, ema=1, mixed_precision=False
@@ -35,15 +35,15 @@ class Score(NamedTuple):
     sd: float  # over repeats
 
 
-def cut_windows(cohort: Cohort, rng: np.random.Generator) -> np.ndarray:
-    """Stack all scans and cut windows at stride 1: up to 10,000 of those without gaps, in random order."""
+def cut_windows(cohort: Cohort, rng: np.random.Generator, most: int = MOST_WINDOWS) -> np.ndarray:
+    """Stack all scans and cut windows at stride 1: a random `most` of those without gaps, in time order."""
     stack = np.concatenate(cohort.scans)
     gaps = np.convolve(np.isnan(stack).any(1), np.ones(FRAMES))[FRAMES - 1 : len(stack)]
-    starts = rng.permutation(np.flatnonzero(gaps == 0))[:MOST_WINDOWS]
-    if len(starts) < 10:
+    starts = np.sort(rng.permutation(np.flatnonzero(gaps == 0))[:most])
+    if len(starts) < FEWEST_WINDOWS:
         raise InputError(
-            f"{cohort.source or 'A cohort'} has under 10 windows of {FRAMES} frames without gaps, which the "
-            "published scores need. Give more complete scans, or leave out --full."
+            f"{cohort.source or 'A cohort'} has {len(starts)} windows of {FRAMES} frames without gaps, and "
+            f"the published scores need {FEWEST_WINDOWS}. Give more scans, or leave out --full."
         )
     return stack[starts[:, None] + np.arange(FRAMES)]
 
@@ -65,9 +65,9 @@ class WindowScorer:
     ) -> dict[str, Score]:
         """`windows` is n × 24 × regions, in the cohort's units; the protocol has n = len(self.windows)."""
         given, shape = np.asarray(windows, np.float32), self.windows.shape[1:]
-        if given.shape[1:] != shape or len(given) < 10 or not np.isfinite(given).all():
+        if given.shape[1:] != shape or len(given) < FEWEST_WINDOWS or not np.isfinite(given).all():
             raise InputError(
-                f"Give 10 or more finite windows of shape {shape}, not an array of {given.shape}."
+                f"Give {FEWEST_WINDOWS} or more finite windows of shape {shape}, not {given.shape}."
             )
         if unknown := set(scores) - set(SCORES):
             raise InputError(f"There is no score {listing(unknown)}. Choose from: {listing(SCORES)}.")
@@ -117,9 +117,23 @@ class WindowScorer:
         return float((first - second).tril().abs().sum()) / 10
 
     def _discriminative(self, made: Tensor, seed: int) -> float:
-        order, features = np.random.default_rng(seed), made.shape[2]
-        shuffled = [x[order.permutation(len(x))] for x in (self._real, made)]
-        fit, test = zip(*(x.tensor_split([int(0.8 * len(x))]) for x in shuffled), strict=True)
+        """Real windows overlap, so this split rewards remembering frames: a perfect model is far from 0."""
+        rng = np.random.default_rng(seed)
+        parts = [x[rng.permutation(len(x))].tensor_split([int(0.8 * len(x))]) for x in (self._real, made)]
+        return self._discriminate(parts, seed)
+
+    def _discriminative_disjoint(self, made: Tensor, seed: int) -> float:
+        """Not in the protocol: the same, tested on stretches that share no frame with those trained on."""
+        parts = []
+        for x in (self._real, made):
+            test = np.arange(len(x)) // max(len(x) // 25, FRAMES) % 5 == seed % 4
+            near = np.convolve(test, np.ones(2 * FRAMES - 1), "same") > 0
+            parts.append((x[torch.from_numpy(~near)], x[torch.from_numpy(test)]))
+        return self._discriminate(parts, seed)
+
+    def _discriminate(self, parts: Sequence[Sequence[Tensor]], seed: int) -> float:
+        """`parts` holds the real and then the generated windows, each as (fit, test)."""
+        (fit, test), features = zip(*parts, strict=True), self._real.shape[2]
 
         def draw(rng: np.random.Generator, size: int) -> Batch:
             return torch.cat([_pick(x, rng, size) for x in fit]), (torch.arange(2 * size) < size).float()

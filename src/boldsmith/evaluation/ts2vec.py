@@ -52,9 +52,9 @@ class TS2Vec(nn.Module):
 def overlapping_crops(series: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
     """Two crops, of which the first ends with the frames that the second starts with, and their count."""
     batch, frames, _ = series.shape
-    shared = rng.integers(2, frames + 1)
-    left = rng.integers(frames - shared + 1)
-    start, end = rng.integers(left + 1), rng.integers(left + shared, frames + 1)
+    shared = int(rng.integers(2, frames + 1))
+    left = int(rng.integers(frames - shared + 1))
+    start, end = int(rng.integers(left + 1)), int(rng.integers(left + shared, frames + 1))
     rows, shifts = np.arange(batch)[:, None], rng.integers(-start, frames - end + 1, (batch, 1))
     first, second = np.arange(start, left + shared), np.arange(left, end)
     return series[rows, shifts + first], series[rows, shifts + second], torch.tensor(shared)
