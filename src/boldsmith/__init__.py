@@ -5,18 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from boldsmith.cohort import Cohort, simulate
+    from boldsmith.demonstration import demo
     from boldsmith.errors import InputError
+    from boldsmith.regions.generator import RegionGenerator, load
     from boldsmith.report import Report, evaluate
 
 __version__ = "0.1.0"
-__all__ = ["Cohort", "InputError", "Report", "evaluate", "simulate"]
+__all__ = ["Cohort", "InputError", "RegionGenerator", "Report", "demo", "evaluate", "load", "simulate"]
 
 # Names are imported on first use, so that `--help` and `inspect` do not wait for torch.
 _HOMES = {
     "Cohort": "cohort",
     "InputError": "errors",
+    "RegionGenerator": "regions.generator",
     "Report": "report",
+    "demo": "demonstration",
     "evaluate": "report",
+    "load": "regions.generator",
     "simulate": "cohort",
 }
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Generator(ABC):
 
     covariates: Covariates
     regions: list[str]
+    absent: list[int]
 
     def __init__(self, conditions: Sequence[str] = (), *, seed: int = 0) -> None:
         self.conditions = [conditions] if isinstance(conditions, str) else list(dict.fromkeys(conditions))
@@ -49,9 +51,18 @@ class Generator(ABC):
     def _generate(self, requests: list[Request]) -> Iterable[np.ndarray]:
         """One frames × regions scan for each request, in order."""
 
-    def _meet(self, cohort: Cohort) -> None:
-        """Take note of a training cohort's regions and conditions."""
+    def _meet(self, cohort: Cohort) -> Cohort:
+        """Take note of a training cohort's regions and conditions, and return what there is to learn from.
+
+        A region that no scan has is set aside, and is missing in the samples too.
+        """
         self.covariates, self.regions = Covariates.fit(cohort, self.conditions), cohort.regions
+        seen = np.any([np.isfinite(scan).any(0) for scan in cohort.scans], 0)
+        self.absent = np.flatnonzero(~seen).tolist()
+        if not self.absent:
+            return cohort
+        names = np.array(cohort.regions)[seen].tolist()
+        return replace(cohort, scans=[scan[:, seen] for scan in cohort.scans], regions=names)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "covariates"):
@@ -88,11 +99,11 @@ class Generator(ABC):
         self._check_effects(effects)
         rows = tidy(_rows(n, like, repeat).assign(**where, **({} if frames is None else {"frames": frames})))
         requests = [self._request(row, seed, effects) for row in rows.to_dict("records")]
-        scans = []
+        scans, gaps = [], [column - count for count, column in enumerate(self.absent)]
         for scan in self._generate(requests):
             if not np.isfinite(scan).all():
                 raise InputError("The model made values that are not finite. Fit it again.")
-            scans.append(scan.astype(np.float32))
+            scans.append(np.insert(scan.astype(np.float32), gaps, np.nan, axis=1))
             progress("Sampling", len(scans) / len(requests))
         people = [f"sub-syn{seed}n{request.person + 1:05}" for request in requests]
         table = pd.DataFrame(

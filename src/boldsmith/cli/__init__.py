@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from boldsmith.cli import cohorts, evaluation
+from boldsmith.cli import cohorts, evaluation, models
 from boldsmith.cli.terminal import stderr
 from boldsmith.errors import InputError
 
@@ -14,7 +14,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (cohorts.inspect, cohorts.prepare, evaluation.evaluate):
+for command in (
+    models.demo,
+    cohorts.inspect,
+    cohorts.prepare,
+    models.fit,
+    models.sample,
+    evaluation.evaluate,
+):
     app.command()(command)
 
 

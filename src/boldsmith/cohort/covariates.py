@@ -1,6 +1,7 @@
 """What a model knows of its conditions: their levels and ranges, and how they occur together."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -128,11 +129,27 @@ class Covariates(Settings):
         return np.concatenate([np.zeros(0), *parts])
 
     @property
+    def levels(self) -> list[tuple[str, list[str]]]:
+        """Each covariate with its levels, of which a numeric one has none."""
+        return [(name, list(getattr(column, "shares", ()))) for name, column in self.columns.items()]
+
+    @property
     def owners(self) -> np.ndarray:
         """For each entry of a design row, the position of its covariate."""
         return np.repeat(
             range(len(self.columns)), [len(c.encode(None)) for c in self.columns.values()]
         ).astype(int)
+
+    @cached_property
+    def trs(self) -> pd.Series:
+        """The share of people at each TR."""
+        people = pd.Series([group.people for group in self.groups])
+        return people.groupby(np.round([group.values["tr"] for group in self.groups], 2)).sum() / people.sum()
+
+    def encode_tr(self, tr: float) -> np.ndarray:
+        """A centred indicator of the nearest TR that was seen."""
+        nearest = np.abs(np.log(self.trs.index.to_numpy() / tr)).argmin()
+        return np.eye(len(self.trs))[nearest] - self.trs.to_numpy()
 
     def complete(self, known: Values, rng: np.random.Generator) -> dict[str, Any]:
         """Draw `tr`, `frames` and every covariate that `known` lacks, given those it has."""

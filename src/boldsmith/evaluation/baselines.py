@@ -26,8 +26,7 @@ class GaussianBaseline(Generator):
     """
 
     def fit(self, cohort: CohortLike) -> Self:
-        cohort = as_cohort(cohort)
-        self._meet(cohort)
+        cohort = self._meet(as_cohort(cohort))
         scans = [standardise(scan) for scan in cohort.scans]
         rows = np.array(
             [
@@ -76,8 +75,7 @@ class PhaseBaseline(Generator):
     """
 
     def fit(self, cohort: CohortLike) -> Self:
-        self._cohort = as_cohort(cohort)
-        self._meet(self._cohort)
+        self._cohort = self._meet(as_cohort(cohort))
         return self
 
     def _generate(self, requests: list[Request]) -> Iterator[np.ndarray]:

@@ -39,5 +39,20 @@ def series_from_image(image: np.ndarray, wavelet: str) -> np.ndarray:
     return recompose(bands, wavelet, frames)
 
 
+def packed_image(series: np.ndarray, wavelet: str, levels: int) -> np.ndarray:
+    """(batch, frames, regions) to (batch, 2^levels, frames / 2^levels, regions), with nothing repeated."""
+    bands = decompose(series, wavelet, levels)
+    batch, rows, regions = bands[-1].shape
+    return np.concatenate([band.reshape(batch, rows, -1, regions) for band in bands], axis=2).swapaxes(1, 2)
+
+
+def series_from_packed(image: np.ndarray, wavelet: str) -> np.ndarray:
+    """The inverse of `packed_image`."""
+    batch, channels, rows, regions = image.shape
+    starts = [channels - (channels >> level) for level in range(1, channels.bit_length())]
+    bands = [band.reshape(batch, -1, regions) for band in np.split(image.swapaxes(1, 2), starts, axis=2)]
+    return recompose(bands, wavelet, channels * rows)
+
+
 def _strides(levels: int) -> list[int]:
     return [2 ** min(level, levels) for level in range(1, levels + 2)]

@@ -16,6 +16,7 @@ from boldsmith.training.checkpoint import Checkpoint, Tensors
 from boldsmith.training.hardware import mixed_precision
 from boldsmith.training.settings import Training
 
+RUNNING = "running"
 Batch = Sequence[Tensor]
 Draw = Callable[[np.random.Generator, int], Batch]
 Loss = Callable[..., Tensor]  # (network, *batch) to a scalar
@@ -25,7 +26,7 @@ Loss = Callable[..., Tensor]  # (network, *batch) to a scalar
 class History:
     steps: int = 0
     seconds: float = 0.0
-    stopped: str = "steps"  # or "minutes", "no further gain" or "diverged"
+    stopped: str = RUNNING  # or why training ended
     validation: list[tuple[int, float]] = field(default_factory=list)  # (step, loss)
 
     @property
@@ -66,7 +67,7 @@ def train(
     saved_at = time.monotonic()
     started = saved_at - history.seconds
     with seeded(seed):
-        while run.done < 1 and history.stopped == "steps":
+        while run.done < 1 and history.stopped == RUNNING:
             rng = np.random.default_rng([seed, history.steps, run.accelerator.process_index])
             (torch.cuda.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(
                 int(rng.integers(2**63))
@@ -79,8 +80,8 @@ def train(
                 checkpoint.save(run.tensors(), asdict(history))
                 saved_at = time.monotonic()
             progress("Training", run.done, f"loss {value:.4f}")
-    if history.stopped == "steps" and history.steps < settings.steps:
-        history.stopped = "minutes"
+    if history.stopped == RUNNING:
+        history.stopped = "out of time" if history.steps < settings.steps else "finished"
     progress("Training", 1, f"{history.steps} steps")
     network.load_state_dict(run.best or run.average.state_dict())
     network.zero_grad()

@@ -1,0 +1,152 @@
+"""`fit`, `sample` and `demo`."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from boldsmith.cli.options import (
+    CohortPath,
+    Device,
+    Output,
+    Overwrite,
+    Seed,
+    Tr,
+    Where,
+    assignments,
+    read_cohort,
+    selection,
+)
+from boldsmith.cli.terminal import progress_bars, say, show
+from boldsmith.errors import InputError
+from boldsmith.output import check_output
+
+FEW_PEOPLE = 20
+
+
+def fit(
+    cohort: CohortPath,
+    output: Output,
+    condition: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A covariate to condition on.")
+    ] = None,
+    preset: Annotated[str, Option(help="fast, or paper for the published model.")] = "fast",
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the preset.")] = None,
+    steps: Annotated[int | None, Option(min=0, help="Train for at most this many steps.")] = None,
+    minutes: Annotated[float | None, Option(help="Train for at most this long.")] = None,
+    init: Annotated[Path | None, Option(metavar="MODEL", help="Adapt this model to the cohort.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the settings and costs, and stop.")] = False,
+    tr: Tr = None,
+    where: Where = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a generator to a cohort. If it is interrupted, the same command resumes it."""
+    if not dry_run:
+        check_output(output, "model", overwrite, filter(None, (cohort, init)))
+    scans = read_cohort(cohort, tr, where)
+    from boldsmith import RegionGenerator, load
+
+    model = RegionGenerator(
+        condition or (),
+        preset=preset,
+        settings=_read_config(config),
+        steps=steps,
+        minutes=minutes,
+        seed=seed,
+        device=device,
+    )
+    show(scans.summary())
+    if dry_run:
+        cost = model.estimate(scans)
+        say(cost.settings.model_dump_json(indent=2))
+        say(f"Network: {cost.parameters:,} parameters, on {cost.tokens} tokens of {cost.features} features")
+        say(f"Estimated on {model.device}: {cost.minutes:,.1f} minutes and {cost.gigabytes:.1f} GB of memory")
+        return
+    checkpoint = Path(f"{output.resolve()}.checkpoint")
+    if checkpoint.exists():
+        say(f"Resuming from {checkpoint}")
+    with progress_bars() as progress:
+        model.fit(
+            scans, init=load(init, device=device) if init else None, checkpoint=checkpoint, progress=progress
+        )
+    model.save(output, overwrite=overwrite)
+    checkpoint.unlink(missing_ok=True)
+    say(f"Wrote {output} after {model.history.steps} steps ({model.history.stopped})")
+    if model.provenance["people"] < FEW_PEOPLE:
+        say("With so few people, synthetic scans resemble the real ones. Do not treat them as new people.")
+
+
+def _read_config(path: Path | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Fix the file.") from None
+
+
+def sample(
+    model: Annotated[Path, Argument(help="A folder that `fit` wrote.")],
+    output: Output,
+    like: Annotated[
+        Path | None, Option(metavar="COHORT", help="Make one scan for each row of this table.")
+    ] = None,
+    repeat: Annotated[int, Option(min=1, help="Go through those rows this many times.")] = 1,
+    n: Annotated[int | None, Option("-n", min=1, help="Make this many people, with new covariates.")] = None,
+    fixed: Annotated[
+        list[str] | None, Option("--set", metavar="COLUMN=VALUE", help="Fix a covariate.")
+    ] = None,
+    frames: Annotated[int | None, Option(help="Frames in each scan.")] = None,
+    effect: Annotated[
+        list[str] | None, Option(metavar="COLUMN=SCALE", help="Resize a covariate's effect; 0 removes it.")
+    ] = None,
+    tr: Tr = None,
+    where: Where = None,
+    seed: Annotated[int | None, Option(min=0, help="By default, the seed of the fit.")] = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Make synthetic scans."""
+    check_output(output, "cohort", overwrite, filter(None, (model, like)))
+    if where and not like:
+        raise InputError("--where picks rows of --like. To fix a covariate of new people, use --set.")
+    values: dict[str, object] = dict(assignments(fixed))
+    if len(values) < len(fixed or ()):
+        raise InputError(
+            "--set takes one value for each column. For a mixture, list the rows in a --like table."
+        )
+    try:
+        effects = {name: float(scale) for name, scale in assignments(effect)}
+    except ValueError:
+        raise InputError(
+            "--effect takes COLUMN=SCALE with a number as the scale, such as diagnosis=0."
+        ) from None
+    from boldsmith import load
+    from boldsmith.cohort.reading import read_template
+
+    with progress_bars() as progress:
+        made = load(model, device=device).sample(
+            n,
+            like=read_template(like, selection(where)) if like else None,
+            repeat=repeat,
+            where=values | ({} if tr is None else {"tr": tr}),
+            frames=frames,
+            effects=effects,
+            seed=seed,
+            progress=progress,
+        )
+    made.write(output, overwrite=overwrite)
+    say(f"Wrote {len(made)} synthetic scans to {output}")
+
+
+def demo(
+    output: Output = Path("demo"), seed: Seed = 0, device: Device = "auto", overwrite: Overwrite = False
+) -> None:
+    """Simulate a cohort, fit a generator, sample from it, and report on the result."""
+    import boldsmith
+
+    with progress_bars() as progress:
+        report = boldsmith.demo(output, seed=seed, device=device, overwrite=overwrite, progress=progress)
+    show(report.summary())
+    say(f"Synthetic scans are in {output / 'synthetic'}. Open {output / 'report' / 'report.html'}")

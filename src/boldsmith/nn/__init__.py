@@ -1,0 +1,1 @@
+"""Transformer blocks and the networks made of them."""

@@ -1,0 +1,1 @@
+"""The population model: who a new person is, as far as that holds for a whole scan."""

@@ -1,0 +1,133 @@
+"""Draw a person, and turn the flow's component time courses into that person's scan."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from boldsmith.regions.linalg import correlation, eigh, matrix_function, standardise, to_matrix
+from boldsmith.regions.population.components import all_components
+from boldsmith.regions.population.spectrum import Band, Spectrum
+from boldsmith.regions.population.traits import Traits, rank_basis
+from boldsmith.regions.variation import Noise, Variation
+
+MARGIN = 24  # frames made beyond the scan, so that its ends do not wrap around to each other
+DRIFT_SECONDS = 30.0
+START_SECONDS = 30.0
+
+
+class Layout(NamedTuple):
+    whole: int  # frames: a scan shorter than any in training is a stretch of a whole one
+    length: int  # the same with the margin
+    samples: int  # for the flow to make
+
+
+@dataclass(frozen=True)
+class Population:
+    spectrum: Spectrum
+    connectome: Variation  # the matrix logarithm of a person's true correlation matrix
+    bursts: Variation  # the flow's conditions
+    trait_mean: np.ndarray  # (design columns + bursts) × traits
+    trait_root: np.ndarray  # a square root of the traits' covariance
+    trait_stability: np.ndarray
+    coupling: np.ndarray  # 3 × regions × regions: maps that bring mean connectivity and lags to the cohort's
+    mean_correlation: np.ndarray  # the cohort's, as a vector, for models adapted from this one
+    shortest: np.ndarray  # frames of the shortest training scan
+
+    def layout(self, tr: float, frames: int) -> Layout:
+        whole = max(frames, int(self.shortest))
+        length = -(-(whole + MARGIN) // 32) * 32
+        samples = -(-int(length * self.spectrum.band(tr, length).width + 1) // 8) * 8
+        return Layout(whole, length, min(samples, length))
+
+    def draw_traits(self, row: np.ndarray, bursts: np.ndarray, noise: Noise) -> np.ndarray:
+        own = noise.normal(len(self.trait_root), self.trait_stability)
+        return trait_row(row, bursts) @ self.trait_mean + self.trait_root @ own
+
+    def scan(
+        self, made: np.ndarray, row: np.ndarray, traits: Traits, tr: float, frames: int, noise: Noise
+    ) -> np.ndarray:
+        """A standardised scan from the flow's samples × components."""
+        whole, length, samples = self.layout(tr, frames)
+        band, step = self.spectrum.band(tr, length), length * tr / samples
+        slow, quadrature = band.shapes[:, :1], band.quadrature[:, None]
+        values, vectors = self._networks(row, traits, noise)
+        courses = all_components(_wander(made, traits, step, noise.run), len(values), noise.run)
+        # Still white, and at the flow's rate: the filter comes last, so nothing leaks past it.
+        white = _weigh(courses, values, band, traits) @ vectors.T
+        white = _sharpen(white, traits) * _envelope(samples, step, whole, tr, traits)
+        modes = fft.rfft(white, axis=0, norm="ortho")[:-1]
+        beyond = noise.run.standard_normal((len(band.power) - len(modes), 2 * len(values)), np.float32)
+        modes = np.concatenate([modes, beyond.view(np.complex64) / 2**0.5])
+        # Regions that are connected have similar rhythms and delays.
+        rhythms, delays = (
+            vectors @ (values**0.25 * noise.normal(len(values), self.connectome.stability)) for _ in range(2)
+        )
+        gain = np.exp(
+            (band.shapes @ traits.spectrum / 2)[:, None] + slow * (rhythms * np.exp(traits.rhythms))
+        )
+        modes *= gain * np.sqrt(band.power[:, None]) * (1 + quadrature * (delays * np.exp(traits.delays)))
+        instant, by_rhythm, by_delay = (_mix(modes, matrix) for matrix in self.coupling)
+        series = fft.irfft(instant + slow * by_rhythm + quadrature * by_delay, length, axis=0)
+        start = noise.run.integers(whole - frames + 1)
+        return standardise(series[:whole])[start : start + frames]
+
+    def _networks(self, row: np.ndarray, traits: Traits, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenvalues and eigenvectors of this person's true covariance."""
+        logarithm = self.connectome.draw(row, noise, np.exp(traits.individuality[0]))
+        matrix = correlation(matrix_function(to_matrix(logarithm), np.exp))
+        values, vectors = eigh(matrix + traits.locality.clip(-0.3) * matrix * matrix)
+        values = values.clip(1e-4) * np.exp(rank_basis(len(values)) @ traits.eigenvalues)
+        return values / values.mean(), vectors
+
+
+def trait_row(row: np.ndarray, bursts: np.ndarray) -> np.ndarray:
+    """What traits are regressed on. The squares let the most restless people stand well apart."""
+    return np.concatenate([row, bursts, (bursts**2 - 1) / 2], -1)
+
+
+def _wander(made: np.ndarray, traits: Traits, step: float, rng: np.random.Generator) -> np.ndarray:
+    """Let components leak into each other as time passes, and set how deep their common swings are."""
+    samples, count = made.shape
+    gain = 1 / np.hypot(1, 2 * np.pi * DRIFT_SECONDS * fft.rfftfreq(samples, step), dtype=np.float32)
+    slow = fft.irfft(
+        fft.rfft(rng.standard_normal(made.shape, np.float32), axis=0) * gain[:, None], samples, axis=0
+    )
+    leak = made @ rng.standard_normal((count, count), np.float32) / count**0.5
+    courses = made + np.exp(traits.drift) * standardise(slow) * leak
+    return courses * (courses * courses).mean(1, keepdims=True).clip(0, 4) ** traits.contrast.clip(-0.45, 1)
+
+
+def _weigh(courses: np.ndarray, values: np.ndarray, band: Band, traits: Traits) -> np.ndarray:
+    """Give each component its variance, and make the strong ones slower than the weak."""
+    modes = fft.rfft(courses, axis=0)
+    strength = np.log(values.clip(0.05))
+    strength -= values @ strength / values.sum()
+    gains = np.exp(band.shapes[: len(modes), :1] * (traits.slope * strength))
+    variance = band.power[: len(modes)] @ gains
+    return fft.irfft(modes * np.sqrt(gains * (values / variance)), len(courses), axis=0)
+
+
+def _sharpen(white: np.ndarray, traits: Traits) -> np.ndarray:
+    """Heavier tails in single regions, which strong components alone cannot give."""
+    sd = white.std(0)
+    sharp = white * (1 + (white / sd).clip(-4, 4) ** 2) ** traits.tails.clip(-0.3, 0.5)
+    return sharp / sharp.std()
+
+
+def _envelope(samples: int, step: float, frames: int, tr: float, traits: Traits) -> np.ndarray:
+    """Amplitude over the scan and its margin, which wraps around to just before the first frame."""
+    time = np.arange(samples)[:, None] * step + tr / 2
+    outside = ((time - frames * tr) / step + 0.5).clip(
+        0, 1
+    )  # the share of each sample that lies in the margin
+    outside[0] = 0.5 - tr / step / 2
+    inside = np.exp(traits.start * np.exp(-time / START_SECONDS))
+    return ((1 - outside) * inside + outside * np.exp(traits.ends.clip(max=1))).astype(np.float32)
+
+
+def _mix(modes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Complex times real, at half the cost of numpy's complex product."""
+    real, imaginary = np.stack([modes.real, modes.imag]) @ matrix
+    return real + 1j * imaginary

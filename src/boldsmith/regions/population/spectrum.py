@@ -1,0 +1,90 @@
+"""The cohort's mean power spectrum at each TR, which includes whatever filter the pipeline applied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import fft
+
+GRID = 1024  # FFT length on which spectra are kept
+SHAPES = 4
+BAND_POWER = 0.995
+
+
+class Band(NamedTuple):
+    """A spectrum on the bins of one real FFT length."""
+
+    power: np.ndarray  # mean 1
+    shapes: (
+        np.ndarray
+    )  # bins × SHAPES cosines, orthonormal under the spectrum; the first favours slow rhythms
+    quadrature: np.ndarray  # imaginary: the shape of a delay
+    width: float  # the share of all frequencies, from 0 up, that holds nearly all the power
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    tr: np.ndarray
+    power: np.ndarray  # TRs × bins
+
+    @classmethod
+    def fit(cls, series: Sequence[np.ndarray], tr: np.ndarray) -> Self:
+        rounded = tr.round(2)
+        levels = np.unique(rounded)
+        spectra = [_deconvolved(list(compress(series, rounded == level))) for level in levels]
+        return cls(levels, np.array(spectra))
+
+    def nearest(self, tr: float) -> int:
+        return int(np.abs(np.log(self.tr / tr)).argmin())
+
+    @cached_property
+    def band(self) -> Callable[[float, int], Band]:
+        return lru_cache(4096)(self._band)
+
+    def _band(self, tr: float, length: int) -> Band:
+        """An unseen TR takes the nearest one's spectrum, in hertz."""
+        index, grid = self.nearest(tr), fft.rfftfreq(GRID)
+        density = np.interp(grid * self.tr[index] / round(tr, 2), grid, self.power[index])
+        cumulative = np.r_[0, np.cumsum(density[1:] + density[:-1])]
+        cumulative /= cumulative[-1]
+        edges = ((np.arange(length // 2 + 2) - 0.5) / length).clip(0, 0.5)
+        shares = np.interp(edges, grid, cumulative)
+        rank = (shares[1:] + shares[:-1]) / 2
+        shapes = np.sqrt(2) * np.cos(np.pi * rank[:, None] * np.arange(1, SHAPES + 1))
+        # A delay's phase grows with frequency, but must be zero again at Nyquist.
+        quadrature = 1j * np.sqrt(2) * np.sin(np.pi * rank**1.5)
+        power = np.diff(shares) / np.diff(edges) / 2
+        width = 2 * grid[np.searchsorted(cumulative, BAND_POWER)]
+        return Band(
+            power.astype(np.float32), shapes.astype(np.float32), quadrature.astype(np.complex64), width
+        )
+
+
+def _deconvolved(series: Sequence[np.ndarray]) -> np.ndarray:
+    """The spectrum whose expected periodograms are the ones observed, by Richardson-Lucy steps.
+
+    A periodogram blurs a filter's edge, and a scan drawn from it would be blurred a second time.
+    """
+    segments: dict[int, list[np.ndarray]] = {}
+    for z in series:
+        for part in np.array_split(z, -(-2 * len(z) // GRID)):
+            power = np.abs(fft.rfft(part * _taper(len(part))[:, None], GRID, axis=0)) ** 2
+            segments.setdefault(len(part), []).append(power.mean(1, dtype=float))
+    totals = np.array([np.sum(powers, 0) for powers in segments.values()]) / sum(map(len, segments.values()))
+    kernels = np.array([fft.irfft(np.abs(fft.rfft(_taper(n).astype(float), GRID)) ** 2) for n in segments])
+
+    def blur(power: np.ndarray) -> np.ndarray:
+        return fft.rfft(fft.irfft(power) * kernels).real.clip(1e-12)
+
+    spectrum = totals.sum(0)
+    for _ in range(30):
+        spectrum = spectrum * blur(totals / blur(spectrum)).sum(0)
+    return spectrum
+
+
+def _taper(frames: int) -> np.ndarray:
+    hann = np.sin(np.pi * (np.arange(frames, dtype=np.float32) + 0.5) / frames) ** 2
+    return hann / np.linalg.norm(hann)

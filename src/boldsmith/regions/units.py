@@ -1,0 +1,33 @@
+"""Each region's mean and amplitude. The flow works on standardised scans, and this gives the units back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from boldsmith.regions.filling import moments
+from boldsmith.regions.variation import Design, Noise, Variation
+
+
+@dataclass(frozen=True)
+class Units:
+    """Size and pattern are kept apart, because one site's units can be 10,000 times another's."""
+
+    amplitude: Variation  # log of a scan's typical SD
+    amplitude_pattern: Variation
+    baseline: Variation  # log of the size of its means
+    baseline_pattern: Variation
+
+    @classmethod
+    def fit(cls, design: Design, scans: Sequence[np.ndarray]) -> Self:
+        means, sds = (np.array(part) for part in zip(*map(moments, scans), strict=True))
+        amplitude = np.nanmean(np.log(sds), 1, keepdims=True)
+        baseline = np.maximum(np.sqrt(np.nanmean(means**2, 1, keepdims=True)), 1e-6 * np.exp(amplitude))
+        parts = (amplitude, np.log(sds) - amplitude, np.log(baseline), means / baseline)
+        filled = (np.nan_to_num(part) + np.isnan(part) * np.nanmean(part, 0) for part in parts)
+        return cls(*(Variation.fit(design, part.astype(np.float32)) for part in filled))
+
+    def restore(self, z: np.ndarray, row: np.ndarray, noise: Noise) -> np.ndarray:
+        sd = np.exp(self.amplitude.draw(row, noise) + self.amplitude_pattern.draw(row, noise))
+        return z * sd + np.exp(self.baseline.draw(row, noise)) * self.baseline_pattern.draw(row, noise)

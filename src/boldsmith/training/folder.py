@@ -1,0 +1,74 @@
+"""The model folder: `model.json` and `weights.safetensors`. Reading one runs no code."""
+
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import save
+
+from boldsmith import __version__
+from boldsmith.errors import InputError
+from boldsmith.output import output_folder, write_json
+from boldsmith.training.checkpoint import Tensors, flatten, read_tensors
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+def write_model(
+    folder: str | Path,
+    description: dict[str, Any],
+    groups: dict[str, Tensors],
+    overwrite: bool,
+) -> None:
+    with output_folder(folder, "model", overwrite) as staged:
+        write_json(staged / "model.json", {"format": FORMAT, "boldsmith": __version__, **description})
+        (staged / "weights.safetensors").write_bytes(save(flatten(groups)))
+
+
+def read_model(folder: str | Path) -> tuple[dict[str, Any], dict[str, Tensors]]:
+    folder = Path(folder)
+    if not (folder / "model.json").is_file():
+        raise InputError(f"{folder} is not a model: it has no model.json. Give a folder that `fit` wrote.")
+    try:
+        description = json.loads((folder / "model.json").read_bytes())
+        version = int(description["format"])
+        groups, _ = read_tensors(folder / "weights.safetensors")
+    except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
+        raise damaged(folder, error) from None
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has model format {version}, and this boldsmith reads {FORMAT}. Upgrade it."
+        )
+    return description, groups
+
+
+def damaged(folder: str | Path, error: Exception) -> InputError:
+    return InputError(f"The model {folder} is damaged ({str(error).splitlines()[0]}). Copy or fit it again.")
+
+
+def pack(value: Any, prefix: str = "") -> Tensors:
+    """The arrays of a dataclass and of those nested in it, under dotted names."""
+    tensors: Tensors = {}
+    for field in fields(value):
+        part = getattr(value, field.name)
+        if is_dataclass(part):
+            tensors |= pack(part, f"{prefix}{field.name}.")
+        else:
+            tensors[prefix + field.name] = torch.from_numpy(np.array(part))
+    return tensors
+
+
+def unpack(kind: type[T], tensors: Tensors, prefix: str = "") -> T:
+    """The inverse of `pack`."""
+    parts = {
+        name: unpack(hint, tensors, f"{prefix}{name}.")
+        if isinstance(hint, type) and is_dataclass(hint)
+        else tensors[prefix + name].numpy()
+        for name, hint in get_type_hints(kind).items()
+    }
+    return kind(**parts)
