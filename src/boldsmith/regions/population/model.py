@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
 from boldsmith.regions.linalg import correlation, eigh, matrix_function, standardise, to_matrix
 from boldsmith.regions.population.components import all_components
@@ -96,17 +96,26 @@ def _wander(made: np.ndarray, traits: Traits, step: float, rng: np.random.Genera
     )
     leak = made @ rng.standard_normal((count, count), np.float32) / count**0.5
     courses = made + np.exp(traits.drift) * standardise(slow) * leak
-    return courses * (courses * courses).mean(1, keepdims=True).clip(0, 4) ** traits.contrast.clip(-0.45, 1)
+    courses *= (courses * courses).mean(1, keepdims=True).clip(0, 4) ** traits.contrast.clip(-0.45, 1)
+    # The person's eigenvalues already count their bursts, so a burst must not add to a component's variance.
+    sd, chance = courses.std(0), 1.5 / (2 * samples) ** 0.5
+    return courses * ((sd / courses.std()).clip(1 - chance, 1 + chance) / sd)
 
 
 def _weigh(courses: np.ndarray, values: np.ndarray, band: Band, traits: Traits) -> np.ndarray:
-    """Give each component its variance, and make the strong ones slower than the weak."""
+    """Give each component its variance and spectrum: strong ones are slower, and weak ones mostly noise."""
     modes = fft.rfft(courses, axis=0)
+    power, flat = (
+        band.power[: len(modes)],
+        band.flat[: len(modes), None] * special.expit(traits.thermal.clip(-6, 3)),
+    )
+    noise_share = power @ flat / power.sum()
+    noise = np.minimum(noise_share, 0.9 * values)
     strength = np.log(values.clip(0.05))
     strength -= values @ strength / values.sum()
-    gains = np.exp(band.shapes[: len(modes), :1] * (traits.slope * strength))
-    variance = band.power[: len(modes)] @ gains
-    return fft.irfft(modes * np.sqrt(gains * (values / variance)), len(courses), axis=0)
+    gains = noise * flat / noise_share + (values - noise) * (1 - flat) / (1 - noise_share)
+    gains *= np.exp(band.shapes[: len(modes), :1] * (traits.slope * strength))
+    return fft.irfft(modes * np.sqrt(gains * (values / (power @ gains))), len(courses), axis=0)
 
 
 def _sharpen(white: np.ndarray, traits: Traits) -> np.ndarray:

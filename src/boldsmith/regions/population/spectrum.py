@@ -22,6 +22,8 @@ class Band(NamedTuple):
         np.ndarray
     )  # bins × SHAPES cosines, orthonormal under the spectrum; the first favours slow rhythms
     quadrature: np.ndarray  # imaginary: the shape of a delay
+    fast: np.ndarray  # the weight of each bin in the fastest sixth of the power
+    flat: np.ndarray  # the share of each bin's power that white noise, under the same filter, could explain
     width: float  # the share of all frequencies, from 0 up, that holds nearly all the power
 
 
@@ -58,9 +60,10 @@ class Spectrum:
         quadrature = 1j * np.sqrt(2) * np.sin(np.pi * rank**1.5)
         power = np.diff(shares) / np.diff(edges) / 2
         width = 2 * grid[np.searchsorted(cumulative, BAND_POWER)]
-        return Band(
-            power.astype(np.float32), shapes.astype(np.float32), quadrature.astype(np.complex64), width
-        )
+        fast = np.diff(shares.clip(5 / 6)) / np.diff(shares).clip(1e-12)
+        flat = (np.average(power, weights=fast * power) / power.clip(1e-12)).clip(max=1)
+        power, shapes, fast, flat = (part.astype(np.float32) for part in (power, shapes, fast, flat))
+        return Band(power, shapes, quadrature.astype(np.complex64), fast, flat, width)
 
 
 def _deconvolved(series: Sequence[np.ndarray]) -> np.ndarray:

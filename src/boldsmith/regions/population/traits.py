@@ -15,7 +15,7 @@ from boldsmith.regions.linalg import eigh, to_vector
 from boldsmith.regions.population.spectrum import SHAPES, Band
 
 RIDGE = 0.1  # keeps the logarithm finite for scans with fewer degrees of freedom than regions
-KNOTS = 6
+KNOTS = 7
 
 
 class Traits(NamedTuple):
@@ -24,6 +24,7 @@ class Traits(NamedTuple):
     locality: np.ndarray  # how much strong links stand out, as they do where networks are compact
     spectrum: np.ndarray  # log gain on the cohort's spectrum, in the band's shapes
     slope: np.ndarray  # how much slower strong components are than weak ones
+    thermal: np.ndarray  # logit of how much of the fastest power is noise that regions do not share
     rhythms: np.ndarray  # log SD of spectral slope across regions
     delays: np.ndarray  # log SD of delay across regions
     drift: np.ndarray  # log size of slow changes in connectivity
@@ -40,18 +41,19 @@ class Traits(NamedTuple):
         )
 
 
-SIZES = (1, KNOTS, 1, SHAPES, 1, 1, 1, 1, 1, 1, 1, 1)
+SIZES = (1, KNOTS, 1, SHAPES, 1, 1, 1, 1, 1, 1, 1, 1, 1)
 # Where calibration starts, and the size of a moderate change in each trait.
-START = np.repeat([0, 0.6, 0.3, 0, 0.1, -2.8, -1.8, -1.2, 0, 0, 0, 0], SIZES)
-STEP = np.repeat([0.2, 0.2, 0.1, 0.1, 0.05, 0.5, 0.5, 0.4, 0.15, 0.03, 0.2, 0.6], SIZES)
+START = np.repeat([0, 0, 0.3, 0, 0.06, -0.5, -2.8, -1.8, -1.2, 0, 0, 0, 0], SIZES)
+START[1 : 1 + KNOTS] = np.linspace(0.3, -0.3, KNOTS)
+STEP = np.repeat([0.2, 0.2, 0.1, 0.1, 0.05, 0.8, 0.5, 0.5, 0.4, 0.15, 0.03, 0.2, 0.6], SIZES)
 
 
 @cache
 def rank_basis(regions: int) -> np.ndarray:
-    """Ranks × KNOTS: piecewise-linear in log rank, and falling to zero at the last rank."""
-    knots = np.log(regions) * np.r_[np.linspace(0, 0.75, KNOTS), 1]
+    """Ranks × KNOTS: piecewise-linear in log rank."""
+    knots = np.log(regions) * np.r_[np.linspace(0, 0.75, KNOTS - 1), 1]
     ranks = np.log(np.arange(1, regions + 1))
-    return np.stack([np.interp(ranks, knots, hat) for hat in np.eye(KNOTS + 1)[:-1]], 1).astype(np.float32)
+    return np.stack([np.interp(ranks, knots, hat) for hat in np.eye(KNOTS)], 1).astype(np.float32)
 
 
 class Reading(NamedTuple):
@@ -70,6 +72,8 @@ def read_scan(z: np.ndarray, band: Band) -> Reading:
     logs = np.log(values.clip(0) + RIDGE)
     modes = fft.rfft(z, axis=0)
     power = (modes.real**2 + modes.imag**2).sum(1)
+    top = modes[band.fast > 0] * np.sqrt(band.fast[band.fast > 0, None])
+    fast = ((np.concatenate([top.real, top.imag]) @ vectors) ** 2).sum(0) + 1e-9
     filters = np.stack([band.shapes[:, 0], band.quadrature])[..., None]
     slow, leading = lagged = z.T @ fft.irfft(modes * filters, frames, axis=1) / frames
     edges = matrix[np.tri(regions, k=-1, dtype=bool)]
@@ -83,6 +87,7 @@ def read_scan(z: np.ndarray, band: Band) -> Reading:
         (edges * edges * edges).mean(),
         *power @ band.shapes / power.sum(),
         (slow * matrix).sum() / (matrix * matrix).sum() - np.diag(slow).mean(),
+        -np.log(fast @ values / fast.sum() / (values @ values / regions) + 1e-6),
         *np.log(np.array([np.diag(slow).std(), leading.std(), changes.std()]) + 1e-6),
         -1 / (energy.mean(1).std() + 1e-3),  # reciprocals, which tame the few scans with huge bursts
         -1 / (energy * energy).mean() * 10,
