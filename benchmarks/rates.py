@@ -1,4 +1,4 @@
-"""Training and sampling rates of both presets on 116 regions × 232 frames: `python benchmarks/rates.py DEVICE`"""
+"""Rates of both presets on 116 regions × 232 frames: `python benchmarks/rates.py DEVICE`"""
 
 import sys
 import time

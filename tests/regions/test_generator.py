@@ -65,7 +65,7 @@ def test_without_its_effect_a_label_gives_five_percent_false_positives(model):
 def test_an_age_effect_is_recovered_between_the_ages_seen(cohort):
     ends = cohort.take(abs(cohort.table["age"] - 45) > 12)
     model = RegionGenerator(["age"], settings={**QUICK, "calibration": 4}).fit(ends)
-    line = np.polyfit(cohort.table["age"], coupling(cohort, "visual", "motor"), 1)
+    line = np.polyfit(ends.table["age"], coupling(ends, "visual", "motor"), 1)
     assert line[0] * 40 > 0.15
     for age in (25, 45, 65):
         made = model.sample(150, where={"age": age})

@@ -161,11 +161,13 @@ class Covariates(Settings):
         offsets = [column.score(known[name]) for name, column in numeric.items() if name in known] - means[
             :, seen
         ]
-        # A combination that never occurred borrows from the groups that agree with most of it.
-        agreement = np.array(
-            [sum(known.get(k) == v for k, v in g.values.items() if v is not None) for g in self.groups]
+        # A combination that never occurred borrows from the groups that share its rarest parts.
+        people = np.array([group.people for group in self.groups])
+        matches = np.array(
+            [[v is not None and known.get(k) == v for k, v in g.values.items()] for g in self.groups]
         )
-        odds = np.log([group.people for group in self.groups]) - (offsets @ precision * offsets).sum(1) / 2
+        agreement = (matches / (people @ matches + 1)).sum(1)
+        odds = np.log(people) - (offsets @ precision * offsets).sum(1) / 2
         index = rng.choice(
             len(odds), p=special.softmax(np.where(agreement == agreement.max(), odds, -np.inf))
         )

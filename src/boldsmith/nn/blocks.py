@@ -1,7 +1,6 @@
 """The pieces that every transformer here is made of. Tokens are batch × length × width."""
 
 import math
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -32,11 +31,11 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         # On a CPU, the bf16 kernel's backward pass is several times slower than fp32's for short sequences.
-        exact = x.is_cpu and x.shape[1] < 256
-        with torch.autocast("cpu", enabled=False) if exact else nullcontext():
-            mixed = F.scaled_dot_product_attention(
-                *(part.float() if exact else part for part in (q, k, v)), bias
-            )
+        if x.is_cpu and x.shape[1] < 256:
+            with torch.autocast("cpu", enabled=False):
+                mixed = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), bias)
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v, bias)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 

@@ -13,6 +13,7 @@ from boldsmith.cohort import CohortLike, as_cohort
 from boldsmith.cohort.covariates import Covariates
 from boldsmith.errors import InputError, listing
 from boldsmith.generator import Generator, Request
+from boldsmith.parallel import serial_numpy
 from boldsmith.progress import Reporter, silent
 from boldsmith.regions.fitting import Estimate, Fit
 from boldsmith.regions.model import RegionModel
@@ -66,12 +67,15 @@ class RegionGenerator(Generator):
         With a `checkpoint` file, an interrupted fit resumes when it is called again.
         """
         fitted = copy(self)  # a failed fit must leave an earlier one whole
-        job = fitted._prepare(cohort)
-        if init:
-            init._check_fitted()
-            if (init.regions, init.absent) != (fitted.regions, fitted.absent):
-                raise InputError(f"The model to start from has other regions ({listing(init.regions, 3)}).")
-        fitted.model, fitted.history = job.run(init.model if init else None, checkpoint, progress)
+        with serial_numpy():
+            job = fitted._prepare(cohort)
+            if init:
+                init._check_fitted()
+                if (init.regions, init.absent) != (fitted.regions, fitted.absent):
+                    raise InputError(
+                        f"The model to start from has other regions ({listing(init.regions, 3)})."
+                    )
+            fitted.model, fitted.history = job.run(init.model if init else None, checkpoint, progress)
         fitted.provenance = {
             "people": len(set(job.cohort.people)),
             "scans": len(job.cohort),
@@ -83,7 +87,8 @@ class RegionGenerator(Generator):
 
     def estimate(self, cohort: CohortLike) -> Estimate:
         """The resolved settings, the network's size, and the time and memory that `fit` would take."""
-        return copy(self)._prepare(cohort).estimate()
+        with serial_numpy():
+            return copy(self)._prepare(cohort).estimate()
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         self._check_fitted()
@@ -112,7 +117,9 @@ class RegionGenerator(Generator):
 
     def _generate(self, requests: list[Request]) -> Iterator[np.ndarray]:
         for start in range(0, len(requests), CHUNK):
-            yield from self.model.generate(requests[start : start + CHUNK], self.device)
+            with serial_numpy():
+                scans = self.model.generate(requests[start : start + CHUNK], self.device)
+            yield from scans
 
 
 def load(folder: str | Path, *, device: str = "auto") -> RegionGenerator:

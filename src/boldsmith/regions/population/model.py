@@ -69,9 +69,11 @@ class Population:
         )
         modes *= gain * np.sqrt(band.power[:, None]) * (1 + quadrature * (delays * np.exp(traits.delays)))
         instant, by_rhythm, by_delay = (_mix(modes, matrix) for matrix in self.coupling)
-        series = fft.irfft(instant + slow * by_rhythm + quadrature * by_delay, length, axis=0)
+        series = fft.irfft(instant + slow * by_rhythm + quadrature * by_delay, length, axis=0)[:whole]
+        trends = self.spectrum.band(tr, whole).trends
+        series += np.expm1(traits.trend.clip(-3, 1.5)) * trends.T @ (trends @ series)
         start = noise.run.integers(whole - frames + 1)
-        return standardise(series[:whole])[start : start + frames]
+        return standardise(series)[start : start + frames]
 
     def _networks(self, row: np.ndarray, traits: Traits, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
         """The eigenvalues and eigenvectors of this person's true covariance."""

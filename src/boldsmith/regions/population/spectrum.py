@@ -11,6 +11,7 @@ from scipy import fft
 
 GRID = 1024  # FFT length on which spectra are kept
 SHAPES = 4
+TREND_HERTZ = 0.008
 BAND_POWER = 0.995
 
 
@@ -24,6 +25,7 @@ class Band(NamedTuple):
     quadrature: np.ndarray  # imaginary: the shape of a delay
     fast: np.ndarray  # the weight of each bin in the fastest sixth of the power
     flat: np.ndarray  # the share of each bin's power that white noise, under the same filter, could explain
+    trends: np.ndarray  # trends × frames: the orthonormal cosines slower than TREND_HERTZ
     width: float  # the share of all frequencies, from 0 up, that holds nearly all the power
 
 
@@ -44,7 +46,7 @@ class Spectrum:
 
     @cached_property
     def band(self) -> Callable[[float, int], Band]:
-        return lru_cache(4096)(self._band)
+        return lru_cache(512)(self._band)
 
     def _band(self, tr: float, length: int) -> Band:
         """An unseen TR takes the nearest one's spectrum, in hertz."""
@@ -62,8 +64,12 @@ class Spectrum:
         width = 2 * grid[np.searchsorted(cumulative, BAND_POWER)]
         fast = np.diff(shares.clip(5 / 6)) / np.diff(shares).clip(1e-12)
         flat = (np.average(power, weights=fast * power) / power.clip(1e-12)).clip(max=1)
+        half_cycles = np.arange(1, 1 + max(int(2 * length * tr * TREND_HERTZ), 1))[:, None]
+        trends = np.sqrt(2 / length) * np.cos(np.pi * half_cycles * (np.arange(length) + 0.5) / length)
         power, shapes, fast, flat = (part.astype(np.float32) for part in (power, shapes, fast, flat))
-        return Band(power, shapes, quadrature.astype(np.complex64), fast, flat, width)
+        return Band(
+            power, shapes, quadrature.astype(np.complex64), fast, flat, trends.astype(np.float32), width
+        )
 
 
 def _deconvolved(series: Sequence[np.ndarray]) -> np.ndarray:

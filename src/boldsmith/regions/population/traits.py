@@ -23,6 +23,7 @@ class Traits(NamedTuple):
     eigenvalues: np.ndarray  # log gain on its eigenvalues, at knots spaced by log rank
     locality: np.ndarray  # how much strong links stand out, as they do where networks are compact
     spectrum: np.ndarray  # log gain on the cohort's spectrum, in the band's shapes
+    trend: np.ndarray  # log gain on the slowest changes, which pipelines remove from each scan to some degree
     slope: np.ndarray  # how much slower strong components are than weak ones
     thermal: np.ndarray  # logit of how much of the fastest power is noise that regions do not share
     rhythms: np.ndarray  # log SD of spectral slope across regions
@@ -41,11 +42,11 @@ class Traits(NamedTuple):
         )
 
 
-SIZES = (1, KNOTS, 1, SHAPES, 1, 1, 1, 1, 1, 1, 1, 1, 1)
+SIZES = (1, KNOTS, 1, SHAPES, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)
 # Where calibration starts, and the size of a moderate change in each trait.
-START = np.repeat([0, 0, 0.3, 0, 0.06, -0.5, -2.8, -1.8, -1.2, 0, 0, 0, 0], SIZES)
+START = np.repeat([0, 0, 0.3, 0, 0, 0.06, -0.5, -2.8, -1.8, -1.2, 0, 0, 0, 0], SIZES)
 START[1 : 1 + KNOTS] = np.linspace(0.3, -0.3, KNOTS)
-STEP = np.repeat([0.2, 0.2, 0.1, 0.1, 0.05, 0.8, 0.5, 0.5, 0.4, 0.15, 0.03, 0.2, 0.6], SIZES)
+STEP = np.repeat([0.2, 0.2, 0.1, 0.1, 0.2, 0.05, 0.8, 0.5, 0.5, 0.4, 0.15, 0.03, 0.2, 0.6], SIZES)
 
 
 @cache
@@ -86,6 +87,7 @@ def read_scan(z: np.ndarray, band: Band) -> Reading:
         *logs @ weights / weights.sum(0).clip(1e-6),
         (edges * edges * edges).mean(),
         *power @ band.shapes / power.sum(),
+        np.log(((band.trends @ z) ** 2).mean() + 1e-6),
         (slow * matrix).sum() / (matrix * matrix).sum() - np.diag(slow).mean(),
         -np.log(fast @ values / fast.sum() / (values @ values / regions) + 1e-6),
         *np.log(np.array([np.diag(slow).std(), leading.std(), changes.std()]) + 1e-6),
