@@ -30,7 +30,7 @@ from boldsmith.evaluation.baselines import GaussianBaseline, PhaseBaseline
 
 LABELS = ["diagnosis", "site"]
 SEEDS = (0, 1, 2)
-# The published design, shrunk until about 3,000 steps take the default's time on two cores.
+# The published design, shrunk to train in minutes on two cores.
 SMALL_PAPER = {
     "network": {"width": 192, "depth": 1, "heads": 3, "mlp_ratio": 2},
     "training": {"steps": 3000, "batch": 4, "learning_rate": 1e-3, "warmup": 100, "validate_every": 500},

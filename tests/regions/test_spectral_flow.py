@@ -27,10 +27,17 @@ def test_the_papers_design_learns_a_planted_group_difference():
     coupled = np.arange(200) % 2 == 1
     scans = rng.normal(size=(200, 16, 4)) + 2 * rng.normal(size=(200, 16, 1)) * coupled[:, None, None]
     settings = {
-        "image": {"levels": 1},
+        "image": {"levels": 0},
         "path": {"sigma_max": 0.1},
-        "network": {"width": 96, "depth": 1, "heads": 2, "mlp_ratio": 2},
-        "training": {"steps": 700, "batch": 64, "learning_rate": 3e-3, "warmup": 30, "anneal": True},
+        "network": {"width": 64, "depth": 1, "heads": 2, "mlp_ratio": 2},
+        "training": {
+            "steps": 2500,
+            "batch": 64,
+            "learning_rate": 3e-3,
+            "betas": (0.9, 0.99),
+            "warmup": 30,
+            "anneal": True,
+        },
         "sampling": {"solver": {"calls": 20}},
     }
     model = RegionGenerator(["coupled"], preset="paper", settings=settings)

@@ -38,8 +38,9 @@ class Design(NamedTuple):
     def regress(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients, and out-of-sample residuals. Cross-validation sets the ridge."""
         probe = values[:, :: 1 + values.shape[1] // 2000]
-        errors = [self.weights @ (self._residuals(probe, size) ** 2).sum(1) for size in HALF_TRUSTED]
-        best = HALF_TRUSTED[np.argmin(errors)]
+        # An effect on a few entries is outvoted by the rest, so large groups are spared whatever the vote.
+        sizes = [size for size in HALF_TRUSTED if size <= max(self.weights.sum() / 12, 1)]
+        best = min(sizes, key=lambda size: self.weights @ (self._residuals(probe, size) ** 2).sum(1))
         return self.projection(best) @ values, self._residuals(values, best)
 
     def _residuals(self, values: np.ndarray, half_trusted: float) -> np.ndarray:
