@@ -35,9 +35,14 @@ def test_prepare_fit_and_sample(cli, workspace):
     assert "16 tokens of 32 features" in cli(*fit, "--dry-run")
     assert not (workspace / "model").exists()
     cli(*fit)
+    assert "another folder" in cli("sample", "model", "-n", 1, "-o", "split", "--overwrite", status=1)
     assert "--overwrite" in cli(*fit, status=1)
     cli("sample", "model", "--like", "split/holdout.tsv", "--repeat", 2, "-o", "like")
     made, holdout = Cohort.read("like"), Cohort.read("split/holdout.tsv")
+    (workspace / "mine.tsv").write_text(made.table.to_csv(sep="\t", index=False))
+    assert "holds the input" in cli(
+        "sample", "model", "--like", "mine.tsv", "-o", "like", "--overwrite", status=1
+    )
     assert made.synthetic and made.regions == holdout.regions
     assert list(made.covariates) == ["diagnosis"]
     assert made.table["diagnosis"].tolist() == holdout.table["diagnosis"].tolist() * 2

@@ -1,5 +1,6 @@
 """What every generator shares: conditions, and turning "200 patients" into a list of scans to make."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -45,7 +46,7 @@ class Generator(ABC):
 
     def __init__(self, conditions: Sequence[str] = (), *, seed: int = 0) -> None:
         self.conditions = [conditions] if isinstance(conditions, str) else list(dict.fromkeys(conditions))
-        self.seed = seed
+        self.seed = _checked_seed(seed)
 
     @abstractmethod
     def _generate(self, requests: list[Request]) -> Iterable[np.ndarray]:
@@ -92,20 +93,28 @@ class Generator(ABC):
         `effects` multiplies a covariate's effect: 0 keeps the label and removes its effect.
         """
         self._check_fitted()
-        seed, where, effects = self.seed if seed is None else seed, dict(where or {}), dict(effects or {})
-        if unknown := (where.keys() - {"tr"} | effects.keys()) - set(self.conditions):
-            known = listing(self.conditions) or "none"
-            raise InputError(f"The model is not conditioned on {listing(unknown)}. Its conditions: {known}.")
-        self._check_effects(effects)
-        rows = tidy(_rows(n, like, repeat).assign(**where, **({} if frames is None else {"frames": frames})))
-        requests = [self._request(row, seed, effects) for row in rows.to_dict("records")]
+        seed, where, effects = (
+            self.seed if seed is None else _checked_seed(seed),
+            dict(where or {}),
+            dict(effects or {}),
+        )
+        rows = _rows(n, like, repeat)
+        self._check_request(rows, where, effects)
+        rows = tidy(rows.assign(**where, **({} if frames is None else {"frames": frames})))
+        # Groups that are sampled one at a time must not be each other's twins.
+        fixed = self.covariates.parse(where)
+        group = (
+            zlib.crc32(repr([(name, str(value)) for name, value in fixed.items()]).encode()) if fixed else 0
+        )
+        requests = [self._request(row, seed + (group << 64), effects) for row in rows.to_dict("records")]
         scans, gaps = [], [column - count for count, column in enumerate(self.absent)]
         for scan in self._generate(requests):
             if not np.isfinite(scan).all():
                 raise InputError("The model made values that are not finite. Fit it again.")
             scans.append(np.insert(scan.astype(np.float32), gaps, np.nan, axis=1))
             progress("Sampling", len(scans) / len(requests))
-        people = [f"sub-syn{seed}n{request.person + 1:05}" for request in requests]
+        prefix = f"sub-syn{seed}g{group:08x}" if group else f"sub-syn{seed}"
+        people = [f"{prefix}n{request.person + 1:05}" for request in requests]
         table = pd.DataFrame(
             [{PERSON: id_, "tr": r.tr, **r.values} for id_, r in zip(people, requests, strict=True)]
         )
@@ -115,6 +124,23 @@ class Generator(ABC):
             )
         return Cohort(scans, tidy(table), self.regions, synthetic=True)
 
+    def _check_request(
+        self, rows: pd.DataFrame, where: Mapping[str, object], effects: Mapping[str, float]
+    ) -> None:
+        known = listing(self.conditions) or "none"
+        if unknown := (where.keys() - {"tr"} | effects.keys()) - set(self.conditions):
+            raise InputError(f"The model is not conditioned on {listing(unknown)}. Its conditions: {known}.")
+        lacking = {name.lower() for name in self.conditions if name not in rows and name not in where}
+        if miscased := [name for name in rows.columns if name.lower() in lacking]:
+            raise InputError(
+                f"The table has {listing(miscased)}, and the model has {known}. Match their case."
+            )
+        if not all(map(np.isscalar, where.values())):
+            raise InputError("`where` takes one value for each column. For a mixture, use a `like` table.")
+        if not np.isfinite(list(effects.values())).all():
+            raise InputError("The scale of an effect must be a finite number.")
+        self._check_effects(effects)
+
     def _request(self, row: Mapping[str, Any], seed: int, effects: Mapping[str, float]) -> Request:
         known = self.covariates.parse(row) | {k: row[k] for k in ("tr", "frames") if pd.notna(row.get(k))}
         drawn = self.covariates.complete(known, np.random.default_rng([seed, row[".person"], 0]))
@@ -123,6 +149,12 @@ class Generator(ABC):
         values = {name: drawn[name] for name in self.conditions}
         design = self.covariates.encode(values, effects)
         return Request(seed, row[".person"], row[".run"], drawn["tr"], int(drawn["frames"]), values, design)
+
+
+def _checked_seed(seed: int) -> int:
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    return int(seed)
 
 
 def _rows(n: int | None, like: CohortLike | pd.DataFrame | None, repeat: int) -> pd.DataFrame:

@@ -157,3 +157,27 @@ def test_abide_is_read_whole(data):
         315,
     )
     assert sum(np.isnan(scan).any() for scan in cohort.scans) == 46
+
+
+def test_arrays_keep_their_names_and_masks():
+    frame = pd.DataFrame(SCAN, columns=list("abc"))
+    cohort = Cohort.from_arrays([frame, frame[list("cba")], np.ma.masked_greater(SCAN, 1)], tr=2)
+    assert cohort.regions == list("abc")
+    np.testing.assert_array_equal(*cohort.scans[:2])
+    np.testing.assert_array_equal(np.isnan(cohort.scans[2]), SCAN > 1)
+
+
+def test_an_empty_first_frame_and_a_header_of_floats_lose_nothing(tmp_path):
+    pd.DataFrame(np.r_[[[np.nan] * 3], SCAN]).to_csv(tmp_path / "a.tsv", sep="\t", header=False, index=False)
+    pd.DataFrame(SCAN, columns=[2001.0, 2002.0, 2101.0]).to_csv(tmp_path / "b.csv", index=False)
+    np.testing.assert_array_equal(read_series(tmp_path / "a.tsv").values[1:], np.float32(SCAN))
+    np.testing.assert_array_equal(read_series(tmp_path / "b.csv").values, np.float32(SCAN))
+
+
+def test_a_pooled_table_keeps_marks_and_padded_labels_and_takes_the_tr_option(tmp_path):
+    cohort_on_disk(tmp_path, "participant_id,path,TR,site\na,a.npy,2000,01\nb,b.npy,2000,10", a=SCAN, b=SCAN)
+    (tmp_path / "b.json").write_text('{"Synthetic": true}')
+    Cohort.read(tmp_path, tr=2).write(tmp_path / "out")
+    table = Cohort.read(tmp_path / "out").table
+    assert ["desc-synthetic" in path for path in table["path"]] == [False, True]
+    assert table["site"].tolist() == ["01", "10"]

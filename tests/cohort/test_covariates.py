@@ -58,3 +58,14 @@ def test_a_missing_covariate_encodes_as_the_average(cohort):
 def test_unusable_conditions_are_refused(cohort, name, message):
     with pytest.raises(InputError, match=message):
         Covariates.fit(cohort, [name])
+
+
+def test_a_rare_numeric_code_keeps_its_share_in_draws_and_splits():
+    cohort = Cohort.from_arrays(
+        np.random.default_rng(0).normal(size=(50, 10, 2)), {"case": [1] * 5 + [0] * 45}, tr=2
+    )
+    covariates, rng = Covariates.fit(cohort, ["case"]), np.random.default_rng(0)
+    assert np.mean([covariates.complete({}, rng)["case"] for _ in range(1000)]) == pytest.approx(
+        0.1, abs=0.03
+    )
+    assert {cohort.split(0.2, seed=seed)[1].table["case"].sum() for seed in range(10)} == {1}

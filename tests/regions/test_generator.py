@@ -203,6 +203,8 @@ def test_tiny_cohorts_fit(people, runs, regions, frames):
         ({"n": 2, "where": {"site": "east"}}, "north, south"),
         ({"n": 2, "where": {"sex": "F"}}, "diagnosis, site, age"),
         ({"n": 2, "where": {"age": "old"}}, "number"),
+        ({"like": pd.DataFrame({"Site": ["north"]})}, "Match their case"),
+        ({"n": 2, "where": {"site": ["north", "south"]}}, "one value"),
         ({"n": 2, "frames": 2}, "at least 8"),
     ],
 )
@@ -218,3 +220,21 @@ def test_a_model_fitted_on_a_gpu_gives_the_same_scans_on_a_cpu(preset, settings,
     model.save(tmp_path / "m")
     on_cpu = boldsmith.load(tmp_path / "m", device="cpu")
     np.testing.assert_allclose(model.sample(4).scans, on_cpu.sample(4).scans, atol=0.05)
+
+
+def test_groups_sampled_apart_are_different_people(model):
+    a, b = (
+        model.sample(5, where={"diagnosis": d, "site": "north"}, effects={"diagnosis": 0})
+        for d in ("patient", "control")
+    )
+    assert not set(a.people) & set(b.people)
+    assert abs(np.corrcoef(np.ravel(a.scans), np.ravel(b.scans))[0, 1]) < 0.1
+
+
+def test_mixed_units_stay_within_the_range_seen():
+    scans = [
+        scan * 50 + 10_000 if row % 2 else scan
+        for row, scan in enumerate(simulate(20, regions=6, frames=40).scans)
+    ]
+    made = RegionGenerator(settings=QUICK).fit(Cohort.from_arrays(scans, tr=2)).sample(100)
+    assert np.abs(made.scans).max() < 5 * np.abs(scans).max()

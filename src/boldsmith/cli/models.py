@@ -47,7 +47,7 @@ def fit(
     if not dry_run:
         check_output(output, "model", overwrite, filter(None, (cohort, init)))
     scans = read_cohort(cohort, tr, where)
-    from boldsmith import RegionGenerator, load
+    from boldsmith import RegionGenerator
 
     model = RegionGenerator(
         condition or (),
@@ -69,9 +69,7 @@ def fit(
     if checkpoint.exists():
         say(f"Resuming from {checkpoint}")
     with progress_bars() as progress:
-        model.fit(
-            scans, init=load(init, device=device) if init else None, checkpoint=checkpoint, progress=progress
-        )
+        model.fit(scans, init=init, checkpoint=checkpoint, progress=progress)
     model.save(output, overwrite=overwrite)
     checkpoint.unlink(missing_ok=True)
     say(f"Wrote {output} after {model.history.steps} steps ({model.history.stopped})")
@@ -108,7 +106,7 @@ def sample(
     overwrite: Overwrite = False,
 ) -> None:
     """Make synthetic scans."""
-    check_output(output, "cohort", overwrite, filter(None, (model, like)))
+    check_output(output, "synthetic cohort", overwrite, filter(None, (model, like)))
     if where and not like:
         raise InputError("--where picks rows of --like. To fix a covariate of new people, use --set.")
     values: dict[str, object] = dict(assignments(fixed))
@@ -125,10 +123,13 @@ def sample(
     from boldsmith import load
     from boldsmith.cohort.reading import read_template
 
+    template = read_template(like, selection(where), tr) if like else None
+    if template is not None and "path" in template:
+        check_output(output, "synthetic cohort", overwrite, template["path"].dropna())
     with progress_bars() as progress:
         made = load(model, device=device).sample(
             n,
-            like=read_template(like, selection(where)) if like else None,
+            like=template,
             repeat=repeat,
             where=values | ({} if tr is None else {"tr": tr}),
             frames=frames,

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from boldsmith.cohort import splitting
-from boldsmith.cohort.reading import numbered_regions, read_scans, repetition_times
-from boldsmith.cohort.series import MIN_FRAMES, clean, sidecar
+from boldsmith.cohort.reading import aligned, read_scans, repetition_times
+from boldsmith.cohort.series import MIN_FRAMES, Series, clean, is_synthetic
 from boldsmith.cohort.summary import summarise
 from boldsmith.cohort.table import PERSON, RESERVED, read_table, select, table_path, tidy, write_table
 from boldsmith.cohort.writing import write_cohort
@@ -38,15 +38,15 @@ class Cohort:
         cls, source: str | Path, *, tr: float | None = None, where: Mapping[str, object] | None = None
     ) -> Self:
         """Read a cohort table, or a folder that holds `cohort.tsv`. `tr` overrides the files' own."""
-        path, table = table_path(source), read_table(source)
+        path, table = table_path(source), read_table(source, tr)
         if absent := [name for name in (PERSON, "path") if name not in table]:
             raise InputError(f"{path} needs a column {listing(absent)}. It has: {listing(table.columns)}.")
         table = select(table, where or {})
         scans, regions = read_scans(table)
-        table = tidy(table.assign(tr=repetition_times(table) if tr is None else tr))
+        table = tidy(table.assign(tr=repetition_times(table)))
         if unknown := table["tr"].isna().sum():
             raise InputError(f"{path} gives no TR for {unknown} scans. Fill a tr column, or pass --tr.")
-        synthetic = any(sidecar(Path(scan)).get("Synthetic") is True for scan in table["path"])
+        synthetic = all(map(is_synthetic, table["path"]))
         return cls(scans, table, regions, synthetic, path)
 
     @classmethod
@@ -59,12 +59,15 @@ class Cohort:
         regions: Sequence[str] | None = None,
     ) -> Self:
         """Wrap frames × regions arrays. Without a `participant_id` covariate, each scan is one person."""
-        arrays = [clean(scan, f"Scan {index}") for index, scan in enumerate(scans)]
-        widths = {scan.shape[1] for scan in arrays} | (set() if regions is None else {len(regions)})
-        if not arrays or len(widths) != 1:
-            raise InputError(
-                f"Give scans with one number of regions, not {sorted(widths)}; frames go in rows."
-            )
+        found = {}
+        for index, scan in enumerate(scans):
+            header = [str(name) for name in scan.columns] if isinstance(scan, pd.DataFrame) else None
+            found[f"Scan {index}"] = Series(clean(scan, f"Scan {index}"), header)
+        arrays, names = aligned(found, [] if found else ["There are no scans. Give at least one."])
+        if regions is not None and len(regions) != len(names):
+            raise InputError(f"There are {len(regions)} names for {len(names)} regions. Frames go in rows.")
+        if np.ndim(0 if tr is None else tr) and np.shape(np.asarray(tr)) != (len(arrays),):
+            raise InputError(f"Give one TR, or one for each of the {len(arrays)} scans.")
         table = tidy(
             pd.DataFrame(index=range(len(arrays))) if covariates is None else pd.DataFrame(covariates)
         )
@@ -75,8 +78,7 @@ class Cohort:
             raise InputError("Every scan needs a TR. Pass tr=, in seconds.")
         people = table.pop(PERSON) if PERSON in table else [f"sub-{row + 1:04}" for row in table.index]
         table.insert(0, PERSON, pd.Series(people, dtype=object))
-        names = numbered_regions(widths.pop()) if regions is None else [str(name) for name in regions]
-        return cls(arrays, table, names)
+        return cls(arrays, table, names if regions is None else [str(name) for name in regions])
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -108,6 +110,8 @@ class Cohort:
     def take(self, rows: ArrayLike) -> Self:
         """The scans at these positions, or under this mask."""
         picked = np.arange(len(self))[np.asarray(rows)]
+        if not len(picked):
+            raise InputError("That selection leaves no scans. Widen it.")
         table = self.table.iloc[picked].reset_index(drop=True)
         return replace(self, scans=[self.scans[row] for row in picked], table=table)
 
@@ -138,7 +142,9 @@ class Cohort:
             table = pd.concat([train.table, test.table], ignore_index=True)
             whole = replace(self, scans=train.scans + test.scans, table=table)
             held = table.index >= len(train)
-        with output_folder(folder, "cohort", overwrite, self.files) as staged:
+        with output_folder(
+            folder, "synthetic cohort" if self.synthetic else "cohort", overwrite, self.files
+        ) as staged:
             table = write_cohort(whole, staged)
             if held.any():
                 write_table(table[~held], staged / "train.tsv")
@@ -167,4 +173,6 @@ CohortLike = Cohort | str | Path
 
 
 def as_cohort(cohort: CohortLike) -> Cohort:
+    if not isinstance(cohort, CohortLike):
+        raise InputError(f"Expected a Cohort or a path, not {type(cohort).__name__}. See Cohort.from_arrays.")
     return cohort if isinstance(cohort, Cohort) else Cohort.read(cohort)

@@ -9,12 +9,11 @@ import pandas as pd
 from scipy import special
 
 from boldsmith.cohort.cohort import Cohort
-from boldsmith.cohort.table import is_numeric
+from boldsmith.cohort.table import FEW_VALUES, is_numeric
 from boldsmith.errors import InputError, listing
 from boldsmith.settings import Settings
 
 Values = Mapping[str, Any]
-FEW_VALUES = 8
 PRIOR_PEOPLE = 2.0  # a small group's mean is pulled to the cohort's, as if by this many average people
 
 
@@ -31,12 +30,15 @@ class Categorical(Settings):
     def encode(self, value: str | None) -> list[float]:
         return [0.0 if value is None else (value == level) - share for level, share in self.shares.items()]
 
+    def draw(self, rng: np.random.Generator) -> str:
+        return str(rng.choice(list(self.shares), p=list(self.shares.values())))
+
 
 class Numeric(Settings):
     mean: float
     sd: float
     quantiles: list[float]  # evenly spaced, from the minimum to the maximum
-    decimals: int | None  # None for a code or a rating, whose draws stay on the values seen
+    decimals: int | None  # None for a code or a rating, which is drawn as a level would be
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
@@ -52,7 +54,7 @@ class Numeric(Settings):
             raise InputError(
                 f"The model was fitted with {name} as a number, but got {value!r}. Give a number."
             )
-        return number
+        return float(number)
 
     def encode(self, value: float | None) -> list[float]:
         """Standardised. Past the values seen, an effect is extrapolated for one SD and then held."""
@@ -68,13 +70,14 @@ class Numeric(Settings):
 
     def value(self, score: float) -> float:
         position = special.ndtr(score) * (len(self.quantiles) - 1)
-        if self.decimals is None:
-            return self.quantiles[round(position)]
         return round(float(np.interp(position, range(len(self.quantiles)), self.quantiles)), self.decimals)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return float(rng.choice(self.quantiles))
 
 
 class Group(Settings):
-    """The people who share a TR and every categorical level."""
+    """The people who share a TR, and every level and code."""
 
     values: dict[str, str | float | None]
     people: float
@@ -93,7 +96,7 @@ class Covariates(Settings):
     def fit(cls, cohort: Cohort, conditions: Sequence[str]) -> Self:
         table, weights = cohort.table, pd.Series(cohort.weights)
         columns = {name: _column(cohort, name) for name in conditions}
-        numeric = {name: column for name, column in columns.items() if isinstance(column, Numeric)}
+        numeric = _continuous(columns)
         scores = pd.DataFrame(
             {name: table[name].map(column.score, na_action="ignore") for name, column in numeric.items()},
             index=table.index,
@@ -153,7 +156,7 @@ class Covariates(Settings):
 
     def complete(self, known: Values, rng: np.random.Generator) -> dict[str, Any]:
         """Draw `tr`, `frames` and every covariate that `known` lacks, given those it has."""
-        numeric = {name: column for name, column in self.columns.items() if isinstance(column, Numeric)}
+        numeric = _continuous(self.columns)
         seen = np.array([name in known for name in numeric], bool)
         covariance = np.reshape(self.covariance, (len(numeric),) * 2)
         precision = np.linalg.inv(covariance[seen][:, seen])
@@ -179,9 +182,13 @@ class Covariates(Settings):
             name: column.value(score) for (name, column), score in zip(numeric.items(), scores, strict=True)
         }
         for name, column in self.columns.items():
-            if isinstance(column, Categorical) and drawn[name] is None:
-                drawn[name] = str(rng.choice(list(column.shares), p=list(column.shares.values())))
+            if drawn[name] is None:
+                drawn[name] = column.draw(rng)
         return drawn | dict(known)
+
+
+def _continuous(columns: Mapping[str, Categorical | Numeric]) -> dict[str, Numeric]:
+    return {name: c for name, c in columns.items() if isinstance(c, Numeric) and c.decimals is not None}
 
 
 def _column(cohort: Cohort, name: str) -> Categorical | Numeric:

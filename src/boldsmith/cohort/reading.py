@@ -24,6 +24,11 @@ def read_scans(table: pd.DataFrame) -> tuple[list[np.ndarray], list[str]]:
             found[row["path"]] = read_series(Path(row["path"]), censor)
         except InputError as error:
             problems.append(str(error))
+    return aligned(found, problems)
+
+
+def aligned(found: dict[str, Series], problems: list[str]) -> tuple[list[np.ndarray], list[str]]:
+    """Put regions in the order that most scans have. Raises these and any further `problems` together."""
     regions = _usual_regions(list(found.values())) if found else []
     scans = []
     for path, (scan, names) in found.items():
@@ -65,9 +70,11 @@ def repetition_times(table: pd.DataFrame) -> list[object]:
     ]
 
 
-def read_template(source: str | Path, where: Mapping[str, object] | None = None) -> pd.DataFrame:
+def read_template(
+    source: str | Path, where: Mapping[str, object] | None = None, tr: float | None = None
+) -> pd.DataFrame:
     """A table to sample like. Where it has paths, the scans give their length and TR, and no more."""
-    table = select(read_table(source), where or {})
+    table = select(read_table(source, tr), where or {})
     if "path" in table:
         frames = table["path"].map(lambda path: len(read_series(Path(path)).values), na_action="ignore")
         table["frames"] = frames.fillna(table["frames"]) if "frames" in table else frames

@@ -33,10 +33,11 @@ def clean(values: ArrayLike, name: object) -> np.ndarray:
             f"A scan needs at least {MIN_FRAMES} frames, in rows, and 2 regions."
         )
     scan = given.astype(np.float32, order="C")
+    scan[np.ma.getmask(values)] = np.nan
     scan[~np.isfinite(scan)] = np.nan
     scan[:, ~(np.fmax.reduce(scan) > np.fmin.reduce(scan))] = np.nan
-    if np.isnan(scan).all():
-        raise InputError(f"{name} has no signal: every region is constant or missing. Remove this scan.")
+    if np.isfinite(scan).any(0).sum() < 2:
+        raise InputError(f"{name} has signal in fewer than two regions. Remove this scan.")
     if len(scan) == scan.shape[1] and np.allclose(np.nan_to_num(scan), np.nan_to_num(scan.T), 1e-4, 1e-30):
         raise InputError(f"{name} is a connectivity matrix. Give the time series that it was made from.")
     return scan
@@ -81,7 +82,7 @@ def _parse(path: Path) -> Series:
         raise InputError(f"{path} has {len(cells)} names over {values.shape[1]} columns. Fix its header.")
     if named and not cells[0]:  # the row numbers that pandas and R write by default
         cells, values = cells[1:], values[:, 1:]
-    if not cells or not cells[-1]:  # a delimiter that ends every line
+    if cells and not cells[-1] and np.isnan(values[:, -1]).all():  # a delimiter that ends every line
         cells, values = cells[:-1], values[:, :-1]
     return Series(values, cells if named else None)
 
@@ -93,7 +94,8 @@ def _is_header(cells: list[str]) -> bool:
         numbers = [float(cell) for cell in filled]
     except ValueError:
         return True
-    return len(filled) > 1 and all(map(str.isdigit, filled)) and bool((np.diff(numbers) > 0).all())
+    whole = all(number.is_integer() and number >= 0 for number in numbers)
+    return len(filled) > 1 and whole and bool((np.diff(numbers) > 0).all())
 
 
 def sidecar(path: Path) -> dict[str, object]:
@@ -103,6 +105,10 @@ def sidecar(path: Path) -> dict[str, object]:
         return dict(json.loads(read_text(path))) if path.is_file() else {}
     except (TypeError, ValueError):
         raise InputError(f"{path} is not a JSON object. Fix or remove it.") from None
+
+
+def is_synthetic(path: str) -> bool:
+    return sidecar(Path(path)).get("Synthetic") is True
 
 
 def write_series(path: Path, scan: np.ndarray, regions: list[str]) -> None:

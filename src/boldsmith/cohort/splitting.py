@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from boldsmith.cohort.table import PERSON, is_numeric
+from boldsmith.cohort.table import FEW_VALUES, PERSON, is_numeric
 
 Unit = Literal["person", "run", "time"]
 
@@ -20,9 +20,8 @@ def held_out_rows(table: pd.DataFrame, labels: pd.DataFrame, share: float, seed:
     rng = np.random.default_rng(seed)
     # Labels with few levels balance best, so they sort first. A column of ids would undo the shuffle.
     levels = labels.nunique().sort_values(kind="stable")
-    strata = [
-        name for name in levels.index if not is_numeric(labels[name]) and levels[name] <= len(table) / 4
-    ]
+    most = {name: FEW_VALUES if is_numeric(labels[name]) else len(table) / 4 for name in labels}
+    strata = [name for name in levels.index if levels[name] <= most[name]]
     shuffled = labels.loc[rng.permutation(units.drop_duplicates().index)]
     ordered = units[shuffled.sort_values(strata, kind="stable").index].to_numpy()
     count = min(max(round(share * len(ordered)), 1), len(ordered) - 1)

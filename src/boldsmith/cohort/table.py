@@ -16,6 +16,7 @@ FILE_COLUMNS = (
     *("events", "video", "audio", "stimulus", "t1_embedding"),
 )
 RESERVED = (PERSON, "tr", *FILE_COLUMNS)
+FEW_VALUES = 8  # a numeric column with no more than this is a code or a rating
 MISSING = ("", "n/a", "N/A", "NA", "NaN", "nan", "#N/A")
 
 
@@ -32,7 +33,7 @@ def table_path(source: str | Path) -> Path:
     return Path(source) / "cohort.tsv" if Path(source).is_dir() else Path(source)
 
 
-def read_table(source: str | Path) -> pd.DataFrame:
+def read_table(source: str | Path, tr: float | None = None) -> pd.DataFrame:
     """Read a table, or the `cohort.tsv` of a folder. File columns come back as absolute paths."""
     path = table_path(source)
     text = read_text(path)
@@ -45,6 +46,8 @@ def read_table(source: str | Path) -> pd.DataFrame:
         raise InputError(f"{path}: the row of {ragged[0][0]!r} has more cells than the header. Fix that row.")
     table = pd.DataFrame(body).reindex(columns=range(len(header))).set_axis(header, axis=1)
     table = table.loc[:, table.columns != ""]
+    if tr is not None:
+        table = table.loc[:, table.columns.str.lower() != "tr"].assign(tr=tr)
     try:
         table = tidy(table.mask(table.isin(MISSING)), parse=True)
     except InputError as error:
@@ -72,13 +75,20 @@ def tidy(table: pd.DataFrame, parse: bool = False) -> pd.DataFrame:
                 found = listing(column.dropna().unique(), 5)
                 raise InputError(f"tr must be in seconds, from 0.01 to 30, but is {found}. Correct it.")
             table[name] = numbers.astype(float)
-        elif name not in RESERVED and (column.dtype.kind in "iuf" or (parse and spells_numbers)):
+        elif name not in RESERVED and (
+            column.dtype.kind in "iuf" or (parse and spells_numbers and not _padded(column))
+        ):
             table[name] = numbers.replace([np.inf, -np.inf], np.nan)
         else:
             table[name] = column.astype(object).map(str, na_action="ignore").astype(object)
     if PERSON in table and table[PERSON].isna().any():
         raise InputError(f"row {table[PERSON].isna().argmax() + 1} has no {PERSON}. Fill it in.")
     return table
+
+
+def _padded(column: pd.Series) -> bool:
+    """Leading zeros, as in site 01, mark labels."""
+    return bool(column.dropna().astype(str).str.fullmatch(r"0\d+").any())
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -92,7 +102,7 @@ def select(table: pd.DataFrame, where: Mapping[str, object]) -> pd.DataFrame:
             raise InputError(
                 f"There is no column {name!r} to select by. Use one of: {listing(table.columns)}."
             )
-        values = pd.Series(wanted if isinstance(wanted, list | tuple) else [wanted], dtype=object)
+        values = pd.Series(list(np.ravel(np.array(wanted, object))), dtype=object)
         typed = pd.to_numeric(values, errors="coerce") if is_numeric(table[name]) else values.map(str)
         present = table[name].dropna()
         if not typed.isin(present).all():

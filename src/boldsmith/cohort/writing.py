@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from boldsmith import __version__
-from boldsmith.cohort.series import write_series
+from boldsmith.cohort.series import is_synthetic, write_series
 from boldsmith.cohort.table import PERSON, write_table
 from boldsmith.output import write_json
 
@@ -18,12 +18,16 @@ if TYPE_CHECKING:
 
 def write_cohort(cohort: "Cohort", folder: Path) -> pd.DataFrame:
     """Fill an existing folder, and return the table that was written."""
-    paths = _scan_paths(cohort.table[PERSON], "_desc-synthetic" if cohort.synthetic else "")
-    for path, scan, tr in zip(paths, cohort.scans, cohort.tr, strict=True):
+    # A table may pool real and synthetic scans, and each keeps its own mark.
+    marks = (
+        list(map(is_synthetic, cohort.table["path"])) if cohort.source else [cohort.synthetic] * len(cohort)
+    )
+    paths = _scan_paths(cohort.table[PERSON], marks)
+    for path, scan, tr, synthetic in zip(paths, cohort.scans, cohort.tr, marks, strict=True):
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
         write_series(file, scan, cohort.regions)
-        write_json(file.with_suffix(".json"), {"RepetitionTime": tr, "Synthetic": cohort.synthetic})
+        write_json(file.with_suffix(".json"), {"RepetitionTime": tr, "Synthetic": synthetic})
     table = cohort.table.drop(columns=["path", "censor"], errors="ignore")  # censored frames are n/a now
     table.insert(1, "path", paths)
     write_table(table, folder / "cohort.tsv")
@@ -37,11 +41,12 @@ def write_cohort(cohort: "Cohort", folder: Path) -> pd.DataFrame:
     return table
 
 
-def _scan_paths(people: pd.Series, description: str) -> list[str]:
+def _scan_paths(people: pd.Series, marks: list[bool]) -> list[str]:
     """Ids keep only what a BIDS label allows; run numbers keep apart the ids that then look alike."""
     runs: Counter[str] = Counter()
     paths = []
-    for person in people:
+    for person, synthetic in zip(people, marks, strict=True):
+        description = "_desc-synthetic" if synthetic else ""
         label = re.sub("[^A-Za-z0-9]", "", person.removeprefix("sub-"))[:64] or "x"
         runs[label.lower()] += 1
         name = f"sub-{label}_task-unknown_run-{runs[label.lower()]}{description}_timeseries.tsv"

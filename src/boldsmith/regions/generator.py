@@ -58,7 +58,7 @@ class RegionGenerator(Generator):
         self,
         cohort: CohortLike,
         *,
-        init: "RegionGenerator | None" = None,
+        init: "RegionGenerator | str | Path | None" = None,
         checkpoint: str | Path | None = None,
         progress: Reporter = silent,
     ) -> Self:
@@ -66,14 +66,19 @@ class RegionGenerator(Generator):
 
         With a `checkpoint` file, an interrupted fit resumes when it is called again.
         """
+        init = load(init, device="cpu") if isinstance(init, str | Path) else init
         fitted = copy(self)  # a failed fit must leave an earlier one whole
         with serial_numpy():
             job = fitted._prepare(cohort)
             if init:
                 init._check_fitted()
-                if (init.regions, init.absent) != (fitted.regions, fitted.absent):
+                if init.regions != fitted.regions:
                     raise InputError(
                         f"The model to start from has other regions ({listing(init.regions, 3)})."
+                    )
+                if uneven := [init.regions[index] for index in set(init.absent) ^ set(fitted.absent)]:
+                    raise InputError(
+                        f"Only one of the two cohorts has {listing(uneven)}. Fit without --init."
                     )
             fitted.model, fitted.history = job.run(init.model if init else None, checkpoint, progress)
         fitted.provenance = {

@@ -18,6 +18,7 @@ class Units:
     amplitude_pattern: Variation
     baseline: Variation  # log of the size of its means
     baseline_pattern: Variation
+    limits: np.ndarray  # lowest and highest log amplitude and baseline, so that mixed units do not explode
 
     @classmethod
     def fit(cls, design: Design, scans: Sequence[np.ndarray]) -> Self:
@@ -26,8 +27,12 @@ class Units:
         baseline = np.maximum(np.sqrt(np.nanmean(means**2, 1, keepdims=True)), 1e-6 * np.exp(amplitude))
         parts = (amplitude, np.log(sds) - amplitude, np.log(baseline), means / baseline)
         filled = (np.nan_to_num(part) + np.isnan(part) * np.nanmean(part, 0) for part in parts)
-        return cls(*(Variation.fit(design, part.astype(np.float32)) for part in filled))
+        sizes = np.hstack([amplitude, np.log(baseline)])
+        a, b, c, d = (Variation.fit(design, part.astype(np.float32)) for part in filled)
+        return cls(a, b, c, d, np.array([sizes.min(0), sizes.max(0)], np.float32))
 
     def restore(self, z: np.ndarray, row: np.ndarray, noise: Noise) -> np.ndarray:
-        sd = np.exp(self.amplitude.draw(row, noise) + self.amplitude_pattern.draw(row, noise))
-        return z * sd + np.exp(self.baseline.draw(row, noise)) * self.baseline_pattern.draw(row, noise)
+        amplitude = self.amplitude.draw(row, noise).clip(*self.limits[:, 0])
+        sd = np.exp(amplitude + self.amplitude_pattern.draw(row, noise))
+        baseline = self.baseline.draw(row, noise).clip(*self.limits[:, 1])
+        return z * sd + np.exp(baseline) * self.baseline_pattern.draw(row, noise)
