@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from boldsmith import Cohort, demonstration, simulate
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    simulate(24, regions=8, frames=60).write("real")
+    replace(simulate(24, regions=8, frames=60), synthetic=False).write("real")
     (tmp_path / "quick.toml").write_text("calibration = 1\n[training]\nbatch = 8\n")
     return tmp_path
 

@@ -90,8 +90,9 @@ def test_runs_of_one_person_are_as_alike_as_real_repeats(model, cohort):
 def test_long_scans_have_no_seams_and_no_drift(model):
     made = model.sample(150, frames=1200, where={"site": "north"})
     z = stats.zscore(np.array(made.scans), axis=1)
-    for profile in ((z**2).mean((0, 2)), (np.diff(z, axis=1) ** 2).mean((0, 2))):
-        assert np.abs(profile / profile.mean() - 1).max() < 0.4
+    for signal_or_change in (z, np.diff(z, axis=1)):
+        profile = np.median((signal_or_change**2).mean(2), 0)  # a seam is in every scan, and a burst in one
+        assert np.abs(profile / profile.mean() - 1).max() < 0.3
         assert profile[:300].mean() == pytest.approx(profile[-300:].mean(), rel=0.05)
 
 

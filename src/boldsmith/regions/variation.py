@@ -39,7 +39,8 @@ class Design(NamedTuple):
         """Coefficients, and out-of-sample residuals. Cross-validation sets the ridge."""
         probe = values[:, :: 1 + values.shape[1] // 2000]
         # An effect on a few entries is outvoted by the rest, so large groups are spared whatever the vote.
-        sizes = [size for size in HALF_TRUSTED if size <= max(self.weights.sum() / 12, 1)]
+        limit = max(self.weights.sum() / 12, 1) if values.shape[1] > 3 else np.inf
+        sizes = [size for size in HALF_TRUSTED if size <= limit]
         best = min(sizes, key=lambda size: self.weights @ (self._residuals(probe, size) ** 2).sum(1))
         return self.projection(best) @ values, self._residuals(values, best)
 

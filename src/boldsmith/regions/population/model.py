@@ -65,9 +65,14 @@ class Population:
             vectors @ (values**0.25 * noise.normal(len(values), self.connectome.stability)) for _ in range(2)
         )
         gain = np.exp(
-            (band.shapes @ traits.spectrum / 2)[:, None] + slow * (rhythms * np.exp(traits.rhythms))
+            (band.shapes @ traits.spectrum / 2)[:, None]
+            + slow * (rhythms * np.exp(traits.rhythms.clip(max=-1)))
         )
-        modes *= gain * np.sqrt(band.power[:, None]) * (1 + quadrature * (delays * np.exp(traits.delays)))
+        modes *= (
+            gain
+            * np.sqrt(band.power[:, None])
+            * (1 + quadrature * (delays * np.exp(traits.delays.clip(max=0))))
+        )
         instant, by_rhythm, by_delay = (_mix(modes, matrix) for matrix in self.coupling)
         series = fft.irfft(instant + slow * by_rhythm + quadrature * by_delay, length, axis=0)[:whole]
         trends = self.spectrum.band(tr, whole).trends

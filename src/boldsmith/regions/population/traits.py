@@ -36,7 +36,7 @@ class Traits(NamedTuple):
 
     @classmethod
     def of(cls, vector: np.ndarray) -> "Traits":
-        ends = accumulate(SIZES)
+        vector, ends = vector.clip(START - 15 * STEP, START + 15 * STEP), accumulate(SIZES)
         return cls(
             *(vector[end - size : end].astype(np.float32) for size, end in zip(SIZES, ends, strict=True))
         )
