@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from boldsmith import Cohort, simulate
+from boldsmith.cohort.signals import standardise
 from boldsmith.evaluation.assessment import assess
 from boldsmith.evaluation.baselines import GaussianBaseline, PhaseBaseline
 from boldsmith.evaluation.connectivity import edge_betweenness, ledoit_wolf, strongest
 from boldsmith.evaluation.copying import find_copies, fingerprints
-from boldsmith.evaluation.signals import standardise
 from boldsmith.evaluation.verdicts import CONFIDENCE
 
 

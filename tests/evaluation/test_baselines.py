@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from boldsmith.cohort.signals import autocorrelation, standardise
 from boldsmith.evaluation.baselines import GaussianBaseline, PhaseBaseline
-from boldsmith.evaluation.signals import autocorrelation, standardise
 
 
 def summary(cohort):

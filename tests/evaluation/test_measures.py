@@ -7,12 +7,12 @@ from nilearn.connectome import ConnectivityMeasure
 from scipy import linalg, signal
 from sklearn.metrics import roc_auc_score
 
+from boldsmith.cohort.signals import standardise
 from boldsmith.cohort.simulator import haemodynamic_response
 from boldsmith.evaluation import connectivity, variety
 from boldsmith.evaluation.detection import auc
 from boldsmith.evaluation.frechet import frechet_distance
 from boldsmith.evaluation.physiology import RESPONSE_TIMES, power_spectrum, resting_response
-from boldsmith.evaluation.signals import standardise
 
 
 def test_ledoit_wolf_agrees_with_nilearn(train):

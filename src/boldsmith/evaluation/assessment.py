@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from boldsmith.cohort import Cohort
+from boldsmith.cohort.signals import pearson
 from boldsmith.evaluation import copying, detection, fidelity, inputs, utility, variety, verdicts
 from boldsmith.evaluation.matching import match
 from boldsmith.evaluation.profile import Profile
-from boldsmith.evaluation.signals import pearson
 from boldsmith.progress import Reporter, silent
 
 STAGE = "Measuring"

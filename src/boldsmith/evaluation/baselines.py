@@ -9,8 +9,8 @@ from scipy import fft, linalg
 
 from boldsmith.cohort import Cohort, CohortLike, as_cohort
 from boldsmith.cohort.covariates import Categorical
+from boldsmith.cohort.signals import amplitude, centred, mean_present, standardise
 from boldsmith.evaluation.connectivity import correlation
-from boldsmith.evaluation.signals import amplitude, centred, mean_present, standardise
 from boldsmith.generator import Generator, Request
 
 

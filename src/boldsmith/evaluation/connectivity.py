@@ -6,7 +6,7 @@ from functools import cache, wraps
 import numpy as np
 from scipy.sparse import csgraph
 
-from boldsmith.evaluation.signals import observed
+from boldsmith.cohort.signals import observed
 
 KEPT = 0.4  # the share of connections that DSFM keeps
 MOST_EDGES = 20_000

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import stats
 
 from boldsmith.cohort import Cohort
+from boldsmith.cohort.signals import mean_present, standardise
 from boldsmith.cohort.table import PERSON
 from boldsmith.evaluation.connectivity import edge_table, log_correlation
 from boldsmith.evaluation.detection import auc
-from boldsmith.evaluation.signals import mean_present, standardise
 
 FALSE_ALARMS = 0.01
 RUNNERS_UP = 4

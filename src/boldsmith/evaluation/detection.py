@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import linalg, special, stats
 from scipy.spatial import distance
 
+from boldsmith.cohort.signals import centred, mean_present, pearson
 from boldsmith.evaluation.profile import Profile
-from boldsmith.evaluation.signals import centred, mean_present, pearson
 
 FOLDS = 10
 

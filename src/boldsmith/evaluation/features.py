@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
+from boldsmith.cohort.signals import pearson
 from boldsmith.evaluation.connectivity import edges
-from boldsmith.evaluation.signals import pearson
 
 OCTAVES = 6
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import distance
 
+from boldsmith.cohort.signals import mean_present, pearson
 from boldsmith.evaluation.connectivity import edge_betweenness, edges, node_strength, strongest
 from boldsmith.evaluation.frechet import BANDS, frechet_distance
 from boldsmith.evaluation.inputs import FEWEST_PEOPLE, is_class
 from boldsmith.evaluation.physiology import curve_distance
 from boldsmith.evaluation.profile import Profile
-from boldsmith.evaluation.signals import mean_present, pearson
 
 
 def connectivity(group: Profile, reference: Profile) -> dict[str, float]:

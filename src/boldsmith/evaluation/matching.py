@@ -8,10 +8,10 @@ from scipy import fft, optimize
 
 from boldsmith.cohort import Cohort
 from boldsmith.cohort.series import MIN_FRAMES
+from boldsmith.cohort.signals import amplitude, observed, standardise
 from boldsmith.cohort.table import is_numeric
 from boldsmith.errors import InputError
 from boldsmith.evaluation.inputs import FEWEST_PEOPLE, shared_labels
-from boldsmith.evaluation.signals import amplitude, observed, standardise
 
 MOST_PEOPLE = 500
 SAME_TR = 0.01  # relative

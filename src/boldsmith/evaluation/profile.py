@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from boldsmith.cohort import Cohort
+from boldsmith.cohort.signals import amplitude, autocorrelation, observed, standardise
 from boldsmith.evaluation.connectivity import correlation, edge_table, ledoit_wolf, strongest
 from boldsmith.evaluation.features import dynamics_features, network_features
 from boldsmith.evaluation.frechet import LEVELS, WAVELET, image_features
 from boldsmith.evaluation.physiology import power_spectrum, resting_response
-from boldsmith.evaluation.signals import amplitude, autocorrelation, observed, standardise
 from boldsmith.regions.wavelets import decompose
 
 VALUE_BINS = np.linspace(-6, 6, 97)

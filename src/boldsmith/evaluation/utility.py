@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from boldsmith.cohort.signals import centred, mean_present
 from boldsmith.cohort.table import PERSON
 from boldsmith.evaluation.copying import Prints
 from boldsmith.evaluation.detection import auc, auc_error
 from boldsmith.evaluation.inputs import is_class
-from boldsmith.evaluation.signals import centred, mean_present
 
 DRAWS, MOST_PEOPLE = 5, 3000
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import distance
 
-from boldsmith.evaluation.signals import centred, mean_present
+from boldsmith.cohort.signals import centred, mean_present
 
 COMPONENTS, NEIGHBOURS = 10, 5
 

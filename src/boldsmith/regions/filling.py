@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import fft, linalg
 
+from boldsmith.cohort import signals
 from boldsmith.regions.linalg import correlation, matrix_function, standardise
 
 MEMORY = 32  # frames over which a gap's neighbours inform it
@@ -16,7 +17,7 @@ MEMORY = 32  # frames over which a gap's neighbours inform it
 
 def filled_scans(scans: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
     """Each region has mean 0 and SD 1, and no NaN."""
-    series = [_standardise_observed(scan) for scan in scans]
+    series = [signals.standardise(scan) for scan in scans]
     if not any(np.isnan(z).any() for z in series):
         return series
     products = sum(np.nan_to_num(z).T @ np.nan_to_num(z) for z in series)
@@ -25,18 +26,6 @@ def filled_scans(scans: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
     group = correlation(matrix_function(pairwise, lambda values: values.clip(1e-3)))
     rng = np.random.default_rng(seed)
     return [_fill(z, group, rng) if np.isnan(z).any() else z for z in series]
-
-
-def _standardise_observed(scan: np.ndarray) -> np.ndarray:
-    mean, sd = moments(scan)
-    return ((scan - mean) / sd).astype(np.float32)
-
-
-def moments(scan: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's mean and SD over the frames it has; NaN for a region without signal."""
-    masked = np.ma.masked_invalid(scan.astype(float))
-    sd = masked.std(0).filled(0)
-    return np.where(sd > 0, masked.mean(0).filled(0), np.nan), np.where(sd > 0, sd, np.nan)
 
 
 def _fill(z: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from boldsmith.regions.filling import moments
+from boldsmith.cohort import signals
 from boldsmith.regions.variation import Design, Noise, Variation
 
 
@@ -22,7 +22,9 @@ class Units:
 
     @classmethod
     def fit(cls, design: Design, scans: Sequence[np.ndarray]) -> Self:
-        means, sds = (np.array(part) for part in zip(*map(moments, scans), strict=True))
+        sds = np.array([signals.amplitude(scan) for scan in scans])
+        means = np.array([signals.mean_present(scan.astype(float)) for scan in scans])
+        means[np.isnan(sds)] = np.nan
         amplitude = np.nanmean(np.log(sds), 1, keepdims=True)
         baseline = np.maximum(np.sqrt(np.nanmean(means**2, 1, keepdims=True)), 1e-6 * np.exp(amplitude))
         parts = (amplitude, np.log(sds) - amplitude, np.log(baseline), means / baseline)

@@ -5,10 +5,10 @@ import pywt
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from boldsmith.cohort.signals import mean_present
 from boldsmith.evaluation.assessment import Assessment
 from boldsmith.evaluation.fidelity import by_region
 from boldsmith.evaluation.physiology import RESPONSE_TIMES
-from boldsmith.evaluation.signals import mean_present
 from boldsmith.report.style import COLOURS, NAMES, PAIR, curve, heatmap, panels, plain
 
 
