@@ -18,6 +18,7 @@ from benchmarks.speed.clock import best
 from boldsmith import RegionGenerator, VolumeGenerator, simulate, simulate_volumes
 from boldsmith.training.hardware import has_fast_bf16, mixed_precision, pick_device
 from boldsmith.training.loop import History, seeded, train
+from boldsmith.volumes.autoencoder import Autoencoder
 from boldsmith.volumes.denoiser import Past
 
 PRECISIONS = {
@@ -81,7 +82,7 @@ def _sampling(task, call):
     for name, precision in PRECISIONS.items():
         with precision():
             made[name], seconds[name] = best(call, 2)
-    return {"task": task, "seconds": seconds, "difference": _difference(*made.values())}
+    return {"task": task, "seconds": seconds} | _difference(*made.values())
 
 
 def _training(model, cohort, module, cut):
@@ -101,11 +102,8 @@ def _training(model, cohort, module, cut):
         if device.type == "cuda":
             costs["compiled"] = steps(trial.updated({"compile": True}))
         row = {"task": f"train {type(network).__name__} on {settings.batch}", **costs}
-        if not cut:
-            with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-                _gradient(network, loss, batch, device)
-            row["gflops"] = counter.get_total_flops() * settings.batch / costs["default"]["seconds"] / 1e9
-        rows.append(row | {"difference": _difference(*gradients.values())})
+        row["gflops"] = _operations(network, loss, batch) * settings.batch / costs["default"]["seconds"] / 1e9
+        rows.append(row | _difference(*gradients.values()))
         return History()
 
     with mock.patch(f"boldsmith.{module}.train", measure):
@@ -136,6 +134,14 @@ def _steps(network, draw, loss, weigh, device, settings):
     return {"seconds": np.median(rest), "first": first, **memory}
 
 
+def _operations(network, loss, batch):
+    """In a step's products and convolutions. Unfused attention is too large to run, so shapes stand in."""
+    place = batch[0].device if isinstance(network, Autoencoder) else "meta"  # its masks need their values
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        loss(copy.deepcopy(network).to(place), *(tensor.to(place) for tensor in batch)).backward()
+    return counter.get_total_flops()
+
+
 def _gradient(network, loss, batch, device):
     with seeded(0), mixed_precision(device):
         value = loss(network, *batch)
@@ -143,7 +149,8 @@ def _gradient(network, loss, batch, device):
     return torch.cat([part.flatten() for part in parts]).cpu().numpy()
 
 
-def _difference(*results):
+def _difference(ours, plain=None):
     """The RMS difference, over the SD of the fp32 values."""
-    ours, plain = results[0], results[-1]
-    return np.sqrt(np.mean((ours - plain) ** 2, dtype=float)) / plain.std(dtype=float)
+    if plain is None:
+        return {}
+    return {"difference": np.sqrt(np.mean((ours - plain) ** 2, dtype=float)) / plain.std(dtype=float)}

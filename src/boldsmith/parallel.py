@@ -1,14 +1,20 @@
-"""Spread many small linear-algebra jobs over the cores, which is faster than splitting each one."""
+"""Spread many small jobs over the cores, which is faster than splitting each one."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-import torch
 from threadpoolctl import threadpool_limits
 
 Map = Callable[..., Iterable[Any]]
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0) or os.process_cpu_count() or 1
 
 
 def serial_numpy() -> threadpool_limits:
@@ -17,14 +23,24 @@ def serial_numpy() -> threadpool_limits:
 
 
 @contextmanager
-def workers() -> Iterator[Map]:
-    """A `map` that keeps order. Each job runs on one thread, so results do not depend on the core count."""
-    cores = torch.get_num_threads()
-    torch.set_num_threads(1)
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+def threads(count: int, start: Callable[[], None] | None = None) -> Iterator[ThreadPoolExecutor]:
+    """An error or an interruption drops the jobs that have not begun."""
+    pool = ThreadPoolExecutor(count, initializer=start)
     try:
-        with serial_numpy():
-            yield pool.map
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+
+
+@contextmanager
+def workers() -> Iterator[Map]:
+    """A `map` that keeps order. Each job runs on one thread, so results do not depend on the core count."""
+    import torch
+
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with serial_numpy(), threads(count, partial(torch.set_num_threads, 1)) as pool:
+            yield pool.map
+    finally:
+        torch.set_num_threads(count)

@@ -188,8 +188,9 @@ def test_adapting_borrows_from_the_larger_cohort(model, cohort):
         for init in (None, model)
     ]
     assert errors[1] < 0.8 * errors[0]
-    with pytest.raises(InputError, match="other regions"):
-        RegionGenerator(settings=QUICK).fit(simulate(8, regions=8), init=model)
+    for call in (RegionGenerator.fit, RegionGenerator.estimate):
+        with pytest.raises(InputError, match="other regions"):
+            call(RegionGenerator(settings=QUICK), simulate(8, regions=8), init=model)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def fit(
     )
     show(scans.summary())
     if dry_run:
-        cost = model.estimate(scans, **(own if scans.holds_volumes else {}))
+        cost = model.estimate(scans, **own)
         say(cost.settings.model_dump_json(indent=2))
         say(f"Network: {cost.parameters:,} parameters, on {cost.tokens} tokens of {cost.features} features")
         say(f"Estimated on {model.device}: {cost.minutes:,.1f} minutes and {cost.gigabytes:.1f} GB of memory")

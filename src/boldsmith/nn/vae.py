@@ -44,7 +44,7 @@ class SameConv(nn.Conv3d):
 
 def _activated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     norm = nn.GroupNorm(math.gcd(inputs, 8), inputs)
-    return nn.Sequential(norm, nn.SiLU(), SameConv(inputs, outputs, kernel))
+    return nn.Sequential(norm, nn.SiLU(inplace=True), SameConv(inputs, outputs, kernel))
 
 
 class Residual(Repeated):
@@ -104,7 +104,7 @@ class VAE(nn.Module):
             count = stages.finest_blocks if index == len(widths) else stages.blocks
             up += [nn.ConvTranspose3d(inputs, outputs, 2, 2), *blocks(outputs, count)]
             up += [WaveletFusion(outputs)] if index == 1 else []
-        self.decoder = nn.Sequential(*up, nn.SiLU())
+        self.decoder = nn.Sequential(*up, nn.SiLU(inplace=True))
         self.output = NarrowConv(finest, 1, kernel)
 
     @torch.no_grad()

@@ -32,13 +32,14 @@ from boldsmith.training.loop import History
 
 
 class Fit:
-    """One fit of one cohort. Making it prepares the data and an untrained flow."""
+    """One fit of one cohort. Making it prepares the data and the flow that training starts from."""
 
     def __init__(
         self,
         cohort: Cohort,
         covariates: Covariates,
         settings: RegionSettings,
+        init: RegionModel | None,
         seed: int,
         device: torch.device,
     ) -> None:
@@ -71,12 +72,11 @@ class Fit:
         self.flow.settings = self.settings = self.settings.for_tokens(
             self.flow.tokenizer.shape(self.flow.window)[0]
         )
-
-    def run(
-        self, init: RegionModel | None, checkpoint: str | Path | None, progress: Reporter
-    ) -> tuple[RegionModel, History]:
+        self.prior = init.population if init else None
         if init:
             self._inherit(init)
+
+    def run(self, checkpoint: str | Path | None, progress: Reporter) -> tuple[RegionModel, History]:
         held = np.zeros(len(self.cohort), bool)
         if self.settings.validation:
             held = held_out_rows(
@@ -93,8 +93,7 @@ class Fit:
         )
         population = None
         if self.evidence:
-            prior = init.population if init else None
-            rounds = self.settings.calibration
+            rounds, prior = self.settings.calibration, self.prior
             population = ranks.once(
                 partial(fit_population, self.evidence, self._courses, rounds, prior, self.seed, progress)
             )

@@ -46,16 +46,14 @@ class RegionGenerator(SeriesGenerator, TrainedGenerator[RegionSettings]):
         """
         fitted, init = copy(self), self._opened(init)
         with serial_numpy():
-            job = fitted._prepare(cohort)
-            if init:
-                fitted._check_regions(init)
-            fitted.model, fitted.history = job.run(init.model if init else None, checkpoint, progress)
+            job = fitted._prepare(cohort, init)
+            fitted.model, fitted.history = job.run(checkpoint, progress)
         return self._become(fitted, job.cohort, init)
 
-    def estimate(self, cohort: CohortLike) -> Estimate:
+    def estimate(self, cohort: CohortLike, *, init: Self | str | Path | None = None) -> Estimate:
         """The resolved settings, the network's size, and the time and memory that `fit` would take."""
         with serial_numpy():
-            return copy(self)._prepare(cohort).estimate()
+            return copy(self)._prepare(cohort, self._opened(init)).estimate()
 
     def _store(self) -> tuple[dict[str, Any], dict[str, Tensors]]:
         own = {"regions": self.regions, "absent_regions": self.absent}
@@ -65,11 +63,14 @@ class RegionGenerator(SeriesGenerator, TrainedGenerator[RegionSettings]):
         self.regions, self.absent = saved["regions"], saved["absent_regions"]
         self.model = RegionModel.from_tensors(groups, self.settings, self.covariates)
 
-    def _prepare(self, cohort: CohortLike) -> Fit:
+    def _prepare(self, cohort: CohortLike, init: Self | None) -> Fit:
         given = as_regions(cohort)
         if len(given) < 2:
             raise InputError("One scan cannot show how scans differ. Give at least two.")
-        return Fit(self._meet(given), self.covariates, self.settings, self.seed, self.device)
+        met = self._meet(given)
+        if init:
+            self._check_regions(init)
+        return Fit(met, self.covariates, self.settings, init.model if init else None, self.seed, self.device)
 
     def _check_regions(self, init: Self) -> None:
         if init.regions != self.regions:

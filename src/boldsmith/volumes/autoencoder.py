@@ -17,7 +17,7 @@ from boldsmith.training.hardware import mixed_precision
 from boldsmith.volumes.settings import VolumeSettings
 
 SHARED_FRAMES = 200  # a cell's components lean on those of all cells, as if on this many more frames
-VOXELS = 2**21  # in one network call
+VOXELS = {"cpu": 2**19, "cuda": 2**23}  # in one network call
 
 
 def cut(volumes: Tensor, size: Sequence[int]) -> Tensor:
@@ -149,4 +149,6 @@ class Autoencoder(nn.Module):
         return torch.cat(frames).cpu().numpy()
 
     def _parts(self, frames: np.ndarray) -> Sequence[Tensor]:
-        return torch.from_numpy(frames).to(self.scale).split(max(VOXELS // self.brain.numel(), 1))
+        """Two frames or more where possible: on a CPU, torch convolves a lone one several times slower."""
+        size = max(VOXELS[self.scale.device.type] // self.brain.numel(), 2)
+        return torch.from_numpy(frames).to(self.scale).tensor_split(max(len(frames) // size, 1))

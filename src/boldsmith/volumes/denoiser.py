@@ -92,11 +92,10 @@ class Denoiser(nn.Module):
         window, latents = self.settings.window, past.latents[-self.settings.window :]
         departure = -past.prior.expected(latents, window)
         departure[: len(target)] += target
-        noise, weight = (
-            past.prior.noise(latents, window, rng),
-            np.pad(seen(target), (0, window - len(target))),
-        )
-        departure[~weight] = past.prior.noise(latents, window, rng)[~weight]
+        noise = past.prior.noise(latents, window, rng)
+        weight = np.pad(seen(target), (0, window - len(target)))
+        if not weight.all():
+            departure[~weight] = past.prior.noise(latents, window, rng)[~weight]
         shaped = (part.reshape(self.shape) for part in (departure, noise))
         return [*shaped, rng.choice(TRAINING_TIMES), weight[:, None, None], *self.given(past)]
 

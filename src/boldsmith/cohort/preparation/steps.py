@@ -1,8 +1,6 @@
 """How a cohort is prepared, as a value that a model keeps and applies to later cohorts."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
@@ -22,11 +20,12 @@ from boldsmith.cohort.preparation.temporal import Run, Strategy, denoised, retim
 from boldsmith.cohort.series import MIN_FRAMES, clean
 from boldsmith.cohort.table import LONGEST_TR, SHORTEST_TR
 from boldsmith.errors import InputError, listing
+from boldsmith.parallel import cores, threads
 from boldsmith.progress import Reporter, silent
 from boldsmith.settings import Settings
 
 Row = Mapping[str, Any]
-READERS = 4  # files that are parcellated at one time
+READERS = 4  # at most, of files that are parcellated at one time
 
 
 class Preparation(Settings):
@@ -79,9 +78,8 @@ class Preparation(Settings):
             return self._parcellated(scan, parcels, row) if parcels else self._volume(scan, row)
 
         # Unpacking files is most of the work. Generated scans have none, and their networks use every core.
-        threads = READERS if parcels and not self.denoise and None not in given.paths("path") else 1
-        with ExitStack() as stack:
-            stack.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
+        unpacking = parcels and not self.denoise and None not in given.paths("path")
+        with threads(min(READERS, cores()) if unpacking else 1) as pool:
             jobs = [pool.submit(prepared, *pair) for pair in zip(given.scans, rows, strict=True)]
             for done, (job, row) in enumerate(zip(jobs, rows, strict=True), 1):
                 with log.attempt(row["path"]):
