@@ -1,7 +1,7 @@
-"""Spread many small jobs over the cores, which is faster than splitting each one."""
+"""Threads: for many small jobs, which is faster than splitting each one, and for working ahead."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -30,6 +30,12 @@ def threads(count: int, start: Callable[[], None] | None = None) -> Iterator[Thr
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead[T, R](work: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
+    """A `map` whose `work` runs in order on another thread, one item ahead of the caller."""
+    with threads(1) as pool:
+        yield from pool.map(work, items, buffersize=1)
 
 
 @contextmanager

@@ -1,13 +1,10 @@
 import math
-import threading
-from contextlib import closing
 
 import pytest
 import torch
 from torch import nn
 
 from boldsmith import InputError
-from boldsmith.training.batches import prefetched
 from boldsmith.training.checkpoint import Checkpoint
 from boldsmith.training.loop import DivergenceWarning, seeded, train
 from boldsmith.training.settings import Training
@@ -93,13 +90,6 @@ def test_weights_that_the_last_step_ruins_are_not_kept():
     with pytest.warns(DivergenceWarning):
         line, history = run({"steps": 1, "learning_rate": 1e9})
     assert (line, history.kept_step) == (run({"steps": 0})[0], 0)
-
-
-def test_prefetching_keeps_order_and_works_ahead():
-    asked = [threading.Event() for _ in range(9)]
-    with closing(prefetched(lambda step: asked[step].set() or step, 3)) as stream:
-        assert [next(stream), next(stream)] == [3, 4]
-        assert asked[5].wait(30) and not asked[6].is_set()
 
 
 def test_a_loss_that_cannot_be_split_is_not():

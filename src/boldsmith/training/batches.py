@@ -1,12 +1,13 @@
 """Each step's batch. It depends on the seed and the step alone, on every rank and in a resumed run."""
 
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from boldsmith.parallel import ahead
 
 Batch = Sequence[Tensor]
 Draw = Callable[[np.random.Generator, int], Batch]  # it may also use torch's generator for the CPU
@@ -26,16 +27,8 @@ def batches(draw: Draw, size: int, seed: int, first: int, device: torch.device) 
             return own_seed, [tensor.contiguous().pin_memory() for tensor in batch]
 
     if device.type == "cuda":
-        for own_seed, batch in prefetched(pinned, first):
+        for own_seed, batch in ahead(pinned, count(first)):
             torch.cuda.manual_seed_all(own_seed)
             yield batch
     else:
         yield from (drawn(step)[1] for step in count(first))
-
-
-def prefetched[T](make: Callable[[int], T], first: int) -> Generator[T]:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(make, first)
-        for step in count(first + 1):
-            ready, coming = coming.result(), pool.submit(make, step)
-            yield ready

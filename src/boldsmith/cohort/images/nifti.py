@@ -23,6 +23,7 @@ from boldsmith.cohort.images.grid import ALIGNED, Grid
 from boldsmith.cohort.images.volume import CHUNK, Volume
 from boldsmith.errors import InputError
 from boldsmith.limits import check_size
+from boldsmith.parallel import ahead
 
 SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
 OWN_SPACES = ("T1w", "T2w", "anat", "func", "run", "boldref", "sbref", "native", "individual", "orig")
@@ -118,7 +119,7 @@ def _blocks(data: Any, name: object) -> Iterator[np.ndarray]:
         return
     with _whole(name), ImageOpener(data.file_like) as file:  # kept open, a .gz is unpacked only once
         proxy = ArrayProxy(file, (data.shape, data.dtype, data.offset, data.slope, data.inter), mmap=False)
-        yield from (proxy[..., at : at + CHUNK] for at in starts)
+        yield from ahead(lambda at: proxy[..., at : at + CHUNK], starts)
         file.read(1)  # gzip tests its checksum on reaching the end
 
 
@@ -151,12 +152,13 @@ def write_volume(path: Path, scan: Volume, tr: float) -> None:
     header.write_to(opening)
     # Noise has no repeats to search for, and the background is one long run.
     packer = zlib.compressobj(1, wbits=16 + zlib.MAX_WBITS, strategy=zlib.Z_RLE)
+
+    def packed(chunk: np.ndarray) -> bytes:
+        if not np.isfinite(chunk).all():
+            raise InputError(f"{path.name} would hold values that are not finite, so nothing was written.")
+        return b"".join(packer.compress(frame.tobytes("F")) for frame in chunk)
+
     with path.open("wb") as file:
         file.write(packer.compress(opening.getvalue()))
-        for chunk in scan.chunks():
-            if not np.isfinite(chunk).all():
-                raise InputError(
-                    f"{path.name} would hold values that are not finite, so nothing was written."
-                )
-            file.writelines(packer.compress(frame.tobytes("F")) for frame in chunk)
+        file.writelines(ahead(packed, scan.chunks()))
         file.write(packer.flush())
