@@ -34,7 +34,8 @@ def region_generator(device="cpu", **training):
 
 def volume_generator(device="cpu", **training):
     training = {"steps": 3, "batch": 3, "mixed_precision": False} | training
-    autoencoder = {"training": training, "network": {"finest_blocks": 1}}
+    stages = {"widths": (8, 16, 16), "finest_blocks": 1}  # `fast` would widen them on a GPU
+    autoencoder = {"training": training, "network": stages}
     settings = {"network": NETWORK, "training": training, "autoencoder": autoencoder, "parcels": 4}
     return VolumeGenerator(settings=settings, device=device)
 
